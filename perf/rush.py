@@ -39,7 +39,7 @@ def make_site(folder: Path, database: str, participants: int) -> list[tuple[str,
         with (folder / "site.toml").open("a") as file:
             file.write(f"lease_seconds = {LEASE_SECONDS}\n")
         open_site(folder, must_be_empty=True)
-    from trigpoint.server.accounts.tokens import issue_token
+    from trigpoint.server.accounts import issue_token
     from trigpoint.server.models import User
 
     rng, replies, made = random.Random(0), json.loads(call.predictions.read_bytes()), []

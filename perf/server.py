@@ -41,7 +41,7 @@ def make_site(folder: Path, entries: int) -> str:
     email, _ = populate(samples)
     from django.db import transaction
 
-    from trigpoint.server.accounts.tokens import issue_token
+    from trigpoint.server.accounts import issue_token
     from trigpoint.server.models import Entry, User
 
     rng, scored = random.Random(0), list(Entry.objects.filter(challenge=CHALLENGE))

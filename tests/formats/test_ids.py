@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from trigpoint.formats.ids import normal_id
+from trigpoint.formats.tables import normal_id
 
 
 def test_every_spelling_of_a_number_is_one_id():

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from formats.refusals import problem_of
-from trigpoint.formats.kinds import file_kind
 from trigpoint.formats.pickles import load_plain_pickle
+from trigpoint.formats.text import file_kind
 
 each_protocol = pytest.mark.parametrize("protocol", [2, 3, 4, 5])
 

@@ -18,10 +18,7 @@ import trigpoint
 from calls import CALLS
 from submissions.archiving import archive
 from support import CASES
-from trigpoint.benchmarks.scannetpp.instance.arrays import read_arrays
-from trigpoint.benchmarks.scannetpp.instance.labels import Numbering
-from trigpoint.benchmarks.scannetpp.instance.lists import read_instance_list
-from trigpoint.benchmarks.scannetpp.instance.mask_files import read_mask
+from trigpoint.benchmarks.scannetpp.instance.predictions import Numbering, read_arrays, read_instance_list, read_mask
 from trigpoint.benchmarks.scannetpp.semantic.label_files import encode_labels, read_labels
 from trigpoint.core.limits import Limits
 from trigpoint.core.problems import ProblemLog

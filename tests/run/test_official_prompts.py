@@ -13,8 +13,8 @@ from run.pictures import Filler, write_vrt
 from run.server import completion
 from run.test_rbench import add_motion
 from support import codes
-from trigpoint.benchmarks.rbench import official_rubrics
-from trigpoint.benchmarks.vrt import prompts
+from trigpoint.benchmarks.rbench import rubrics as official_rubrics
+from trigpoint.benchmarks.vrt import task as prompts
 from trigpoint.formats.folders import write_files
 from trigpoint.formats.python_texts import read_texts
 

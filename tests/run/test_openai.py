@@ -14,7 +14,7 @@ from PIL import Image
 import trigpoint
 from run import inputs
 from run.server import completion
-from trigpoint.running.backends.openai.errors import retry_after
+from trigpoint.running.backends.openai.responses import retry_after
 
 KEY = "synthetic-key-0123456789"
 

@@ -10,7 +10,7 @@ import trigpoint
 from run.inputs import Recorder, rows_of
 from run.pictures import write_vrt
 from run.server import completion
-from trigpoint.running.backends.openai.errors import failure_of
+from trigpoint.running.backends.openai.responses import failure_of
 
 
 def reply_with(ending="stop", **message):

@@ -60,7 +60,7 @@ def test_boxes_become_masks_with_one_call_an_image(vrt, out, data):
 @pytest.mark.slow
 def test_the_protocols_segmenter_is_the_default_and_official(vrt, data, tmp_path, monkeypatch):
     loaded = []
-    monkeypatch.setattr("trigpoint.benchmarks.vrt.segmenters.pinned_revision", lambda *_: "synthetic-commit")
+    monkeypatch.setattr("trigpoint.benchmarks.vrt.segmentation.pinned_revision", lambda *_: "synthetic-commit")
     stand_in = type(sys)("sam2")
     stand_in.Sam2 = lambda *source: loaded.append(source) or Filler()
     monkeypatch.setitem(sys.modules, "trigpoint.sam2", stand_in)

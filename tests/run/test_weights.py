@@ -8,7 +8,7 @@ from tokenizers import Tokenizer, models
 
 import trigpoint
 from support import codes
-from trigpoint.benchmarks.vrt.segmenters import CheckedSegmenter
+from trigpoint.benchmarks.vrt.segmentation import CheckedSegmenter
 
 pytestmark = pytest.mark.slow
 

@@ -38,7 +38,7 @@ def init(folder, *flags):
 def in_site(folder, code):
     """Runs code with the site's models at hand, and returns what it printed."""
     opening = "import sys, pathlib, trigpoint.server.config.boot as boot; boot.configure(pathlib.Path(sys.argv[1]))"
-    names = "from trigpoint.server.models import *; from trigpoint.server.accounts.tokens import issue_token"
+    names = "from trigpoint.server.models import *; from trigpoint.server.accounts import issue_token"
     run = run_python("-c", f"{opening}\n{names}\n{code}", folder, cwd=ROOT)
     assert run.status == 0, run.err
     return run.out.strip()

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 
 from server.inside import PASSWORD, Person, later
-from trigpoint.server.accounts.tokens import issue_token
+from trigpoint.server.accounts import issue_token
 from trigpoint.server.models import Token, User
 
 NEW = "another synthetic one"

@@ -9,7 +9,7 @@ from server.scripts import write_challenge
 from support import CASES, ROOT
 from trigpoint import InputError
 from trigpoint.core.registry import find_benchmark
-from trigpoint.server.config.challenge_files import read_challenge
+from trigpoint.server.config.challenges import read_challenge
 from trigpoint.server.config.site import read_site
 from trigpoint.server.operations.checks import check_site
 

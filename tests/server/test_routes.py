@@ -8,7 +8,7 @@ from django.urls import get_resolver
 
 from server.inside import RAW, Person, in_hours, later
 from server.scripts import SECRET, guesses
-from trigpoint.server.accounts.tokens import issue_token
+from trigpoint.server.accounts import issue_token
 from trigpoint.server.models import Application, Rescore, Token
 
 pytestmark = pytest.mark.usefixtures("no_child")

@@ -120,7 +120,7 @@ def test_a_token_goes_neither_over_plain_http_nor_after_a_redirect(submit, monke
         threading.Thread(target=other.serve_forever, daemon=True).start()
         address = f"http://127.0.0.1:{other.server_port}"
         redirected = submit(PREDICTIONS, "--server", address)
-        monkeypatch.setattr("trigpoint.cli.challenge_client.LOOPBACK", ())  # so that it counts as another machine
+        monkeypatch.setattr("trigpoint.cli.submit.LOOPBACK", ())  # so that it counts as another machine
         plain = submit(PREDICTIONS, "--server", address)
         other.shutdown()
     assert (redirected.status, plain.status, len(asked)) == (1, 2, 1)

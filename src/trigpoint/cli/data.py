@@ -1,11 +1,12 @@
-"""`trigpoint data`."""
+"""The commands that get or make a data set: `data` and `build`."""
 
 import shlex
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-from trigpoint.cli.parsing import DONE, parse_for_benchmark
+from trigpoint.cli.parsing import DONE, Parser, parse_for_benchmark
+from trigpoint.core.limits import Limits
 from trigpoint.core.options import Option, resolve_options
 from trigpoint.core.problems import wrong_call
 from trigpoint.core.registry import find_benchmark
@@ -13,6 +14,7 @@ from trigpoint.report.terminal import Line, problem_lines, show
 from trigpoint.runtime.progress import progress_display
 from trigpoint.scoring.checking import verify
 from trigpoint.scoring.data import download, recorded_source
+from trigpoint.scoring.job import WORKERS
 
 _DOWNLOAD_OPTIONS = (
     Option("out", "Download into this folder. Default: the cache, where `score` looks by itself.", "path"),
@@ -20,6 +22,8 @@ _DOWNLOAD_OPTIONS = (
     Option("media", "Also fetch the videos or images, which scoring does not need.", "flag"),
 )
 _OPTIONS = (Option("data", "Verify this copy, and download nothing.", "path"), *_DOWNLOAD_OPTIONS)
+
+_PIXELS = Option("max_pixels", "The most pixels in one frame of a video.", "count", default=Limits().pixels)
 
 
 def data(arguments: Sequence[str]) -> int:
@@ -53,4 +57,28 @@ def data(arguments: Sequence[str]) -> int:
         Line(f"--data {shlex.quote(str(folder))}"),
     ]
     show(lines, sys.stdout)
+    return DONE
+
+
+def build(arguments: Sequence[str]) -> int:
+    """Make a data set in a benchmark's layout from your own annotated scans."""
+    from trigpoint.building import OUT, builder_of, summary_lines
+    from trigpoint.building import build as build_data
+
+    def add_arguments(parser: Parser) -> None:
+        parser.add_argument("--seed", type=int, default=0, metavar="N", help="The same seed gives the same files.")
+        parser.add_argument("--json", action="store_true", help="Print the summary as JSON.")
+        parser.add_options("for every benchmark", (OUT, WORKERS, _PIXELS))
+
+    given = parse_for_benchmark(
+        add_arguments, arguments, "build", build.__doc__, "--out DIR ", lambda benchmark: builder_of(benchmark).options
+    )
+    as_json = given.pop("json")
+    pixels: Any = _PIXELS.convert(given.pop(_PIXELS.name))
+    result = build_data(**given, limits=Limits(pixels=pixels), progress=True)
+    show(problem_lines(result.problems), sys.stderr)
+    if as_json:
+        print(result.to_json())
+    else:
+        show(summary_lines(result, given["out"]), sys.stdout)
     return DONE

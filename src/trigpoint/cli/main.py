@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from trigpoint.cli import build, compare, data, report, run, server, submissions, sweep, tour
+from trigpoint.cli import data, results, run, server, submissions, tour
 from trigpoint.cli.parsing import DONE, INTERRUPTED, REFUSED, WRONG_CALL
 from trigpoint.core.problems import Problem, TrigpointError, UsageError, quoted, suggest, wrong_call
 from trigpoint.report.terminal import problem_lines, show
@@ -22,10 +22,10 @@ COMMANDS = {
     "check": submissions.check,
     "pack": submissions.pack,
     "run": run.run,
-    "sweep": sweep.sweep,
-    "compare": compare.compare,
-    "report": report.report,
-    "build": build.build,
+    "sweep": run.sweep,
+    "compare": results.compare,
+    "report": results.report,
+    "build": data.build,
     "server": server.server,
     "submit": server.submit,
 }

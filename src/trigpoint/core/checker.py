@@ -5,9 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
-from trigpoint.core.printing import Printable
 from trigpoint.core.problems import Problem, ProblemLog, some
-from trigpoint.core.scorecard import Coverage
+from trigpoint.core.scorecard import Coverage, Printable
 from trigpoint.core.scorer import P, R, Reader, T, Unit
 
 ARCHIVE_SUFFIXES = (".zip", ".tar.gz", ".7z")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from trigpoint.core.printing import Printable
 from trigpoint.core.problems import Problem
+from trigpoint.core.scorecard import Printable
 
 # A p-value below this is called a difference.
 SIGNIFICANCE = 0.05

@@ -8,9 +8,9 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, cast
 
-from trigpoint.core.printing import Printable
 from trigpoint.core.problems import Problem, setup_fault
 from trigpoint.core.scorer import Row, Values
+from trigpoint.runtime.records import JsonRecord
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -28,6 +28,20 @@ UNPREDICTED = "unpredicted"
 
 # Numbers and text by name, such as each scene's confusion matrix.
 Tallies = dict[str, "NDArray[Any]"]
+
+
+class Printable(JsonRecord):
+    """A result with a readable form in a terminal and in a notebook. Its dataclass must set `repr=False`."""
+
+    def __repr__(self) -> str:
+        from trigpoint.report.printing import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from trigpoint.report.printing import as_html
+
+        return as_html(self)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngImageFile
 from trigpoint.core.limits import Limits
 from trigpoint.core.panels import Picture, Pictures
 from trigpoint.core.problems import InputError, Place, refusal
-from trigpoint.formats.kinds import file_kind
+from trigpoint.formats.text import file_kind
 
 FIX = "Save it again as an 8-bit RGB JPEG or PNG."
 

@@ -1,4 +1,4 @@
-"""Delimited tables as spreadsheets save them: any usual separator, title rows, any header case."""
+"""Delimited tables as spreadsheets save them: any usual separator, title rows, any header case, respelt ids."""
 
 import csv
 import io
@@ -21,6 +21,9 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "'")
 _CELL_LIMIT_LOCK = threading.Lock()
 _GAP = re.compile(r"[\s-]+")
 _NUMBER = re.compile(r"[+-]?(\d+(?:[.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+
+# Not 2,000 or 2.000, which may be two thousand.
+_WHOLE = re.compile(r"\+?0*(\d+?)(?![.,]000\Z)([.,]0*)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -150,3 +153,16 @@ def _rows(text: str, delimiter: str, where: Place, after: int, spaced: bool) -> 
     except csv.Error as error:
         fix = "Close the quote, and double each quote inside a quoted cell."
         raise refusal("bad-table", f"{where}, line {start}", f"this row's quotes are broken ({error})", fix) from error
+
+
+def normal_id(value: object) -> str | None:
+    """One spelling for 17, "17", 17.0 and "017"; other text is only stripped. None if it can be no id."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        return None
+    text = str(value).strip()
+    if text.isdecimal() and text[0] != "0":
+        return text
+    whole = _WHOLE.fullmatch(text) if len(text) < 40 else None
+    return whole[1] if whole else text or None

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.core.limits import Limits
-from trigpoint.formats.kinds import file_kind
 from trigpoint.formats.pickles import Array, refusing_pickle, unpickle
+from trigpoint.formats.text import file_kind
 
 SUFFIXES = (".pkl", ".pickle", ".pt", ".pth")
 

@@ -1,18 +1,18 @@
-"""One result in a report, with all that is needed to show it."""
+"""One result in a report, with all that is needed to show it, and its columns in the benchmark's paper."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from trigpoint.core.benchmark import Benchmark, Metric
 from trigpoint.core.problems import Problem, TrigpointError, shorten
 from trigpoint.core.scorecard import Scorecard, interval_scope
-from trigpoint.core.view import Sources, View
+from trigpoint.core.view import Column, Sources, View
 from trigpoint.report.terminal import declared_metric
-from trigpoint.report.text import without_local_paths
+from trigpoint.report.text import in_units, without_local_paths
 from trigpoint.runtime.hashing import fingerprint
 
 if TYPE_CHECKING:
@@ -142,3 +142,37 @@ def own_settings(entries: Sequence[Entry]) -> list[str]:
     """A sentence for each result that has more than the shared ones."""
     extras = zip(entries, differing_settings(entries), strict=True)
     return [f"{entry.name} has {', '.join(parts)}." for entry, parts in extras if parts]
+
+
+class PaperTable(NamedTuple):
+    columns: Sequence[Column]
+    metrics: Sequence[Metric]
+
+    @property
+    def headings(self) -> list[str]:
+        return [column.heading for column in self.columns]
+
+    def values(self, card: Scorecard) -> list[float | None]:
+        return [value_of(card, column) for column in self.columns]
+
+    def cells(self, values: Sequence[float | None]) -> list[str]:
+        return [in_units(value, metric) for value, metric in zip(values, self.metrics, strict=True)]
+
+
+def paper_table(entry: Entry) -> PaperTable:
+    benchmark = entry.benchmark
+    columns: Sequence[Column] = ()
+    with entry.optional("columns of the paper"):
+        columns = entry.view.columns(entry.card)
+    columns = columns or [Column(name, name) for name in entry.card.metrics]
+    return PaperTable(columns, [metric_of(column, benchmark) for column in columns])
+
+
+def metric_of(column: Column, benchmark: Benchmark) -> Metric:
+    """Return how a column's numbers are printed."""
+    return declared_metric(column.metric, (*benchmark.group_metrics * bool(column.group), *benchmark.metrics))
+
+
+def value_of(card: Scorecard, column: Column) -> float | None:
+    """Return a result's number in a column."""
+    return (card.metrics if column.group is None else card.groups.get(column.group, {})).get(column.metric)

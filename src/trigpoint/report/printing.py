@@ -8,8 +8,7 @@ from trigpoint.core.comparison import Comparison
 from trigpoint.core.problems import TrigpointError, with_keywords
 from trigpoint.core.registry import find_benchmark
 from trigpoint.core.scorecard import Scorecard
-from trigpoint.report.comparison import comparison_lines
-from trigpoint.report.terminal import Line, check_verdict, problem_lines, scorecard_lines
+from trigpoint.report.terminal import Line, check_verdict, comparison_lines, problem_lines, scorecard_lines
 from trigpoint.report.text import printable
 
 # Each reads on a light page and on a dark one.

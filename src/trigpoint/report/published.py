@@ -11,8 +11,7 @@ from trigpoint.core.scorecard import Scorecard, release_caveat
 from trigpoint.core.view import Column, Published
 from trigpoint.formats.tables import column_name, parse_number, parse_table
 from trigpoint.formats.text import read_text
-from trigpoint.report.entry import Entry
-from trigpoint.report.paper_table import metric_of, paper_table
+from trigpoint.report.entry import Entry, metric_of, paper_table
 
 _FACTS = ("benchmark", "model", "setting", "samples", "note", "source")
 _FIX = "Write a row a model, with the columns model, source, and each metric or the paper's heading for it."

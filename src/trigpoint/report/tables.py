@@ -10,8 +10,15 @@ from trigpoint.core.problems import quoted, suggest, wrong_call
 from trigpoint.core.scorecard import release_caveat
 from trigpoint.core.view import Column
 from trigpoint.formats.tables import column_name
-from trigpoint.report.entry import Entry, differing_settings, own_settings, shared_settings
-from trigpoint.report.paper_table import metric_of, paper_table, value_of
+from trigpoint.report.entry import (
+    Entry,
+    differing_settings,
+    metric_of,
+    own_settings,
+    paper_table,
+    shared_settings,
+    value_of,
+)
 from trigpoint.report.ranking import Peers
 from trigpoint.report.terminal import interval_text
 from trigpoint.report.text import in_units, without_local_paths

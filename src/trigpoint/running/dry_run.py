@@ -11,8 +11,7 @@ from trigpoint.core.tasks import Query
 from trigpoint.running.folder import hashes_of, read_outcomes, read_run, require_same, with_files
 from trigpoint.running.job import RunJob
 from trigpoint.running.journal import Outcome, standing
-from trigpoint.running.plan import Plan, describe_run, make_plan
-from trigpoint.running.scenes import by_scene
+from trigpoint.running.plan import Plan, by_scene, describe_run, make_plan
 from trigpoint.runtime.progress import Progress
 
 # English text, and Qwen3-VL's patches of 32 by 32 pixels.

@@ -29,13 +29,14 @@ from trigpoint.running.folder import (
 from trigpoint.running.job import RunJob
 from trigpoint.running.journal import MODEL_CODE, Outcome, standing
 from trigpoint.running.named_files import NamedFile
-from trigpoint.running.outcomes import may_pass_later, report_failures
 from trigpoint.running.plan import Plan, describe_run, make_plan, scoring_options
 from trigpoint.running.records import (
     Records,
     account_for,
+    may_pass_later,
     prediction_files,
     read_records,
+    report_failures,
     stage_files,
     write_predictions,
 )

@@ -9,10 +9,10 @@ from functools import partial
 from trigpoint.core.problems import InputError, ProblemLog, refusal, wrong_call
 from trigpoint.core.tasks import Media, Query
 from trigpoint.running.journal import FAILED, NO_MEDIA, Journal, Outcome
-from trigpoint.running.outcomes import report_failures
+from trigpoint.running.plan import Chain, SceneQueue, by_scene
+from trigpoint.running.records import report_failures
 from trigpoint.running.requests import RequestMaker
 from trigpoint.running.retries import Asker, Stopped
-from trigpoint.running.scenes import Chain, SceneQueue, by_scene
 from trigpoint.runtime.paths import path_end
 from trigpoint.runtime.progress import Progress
 from trigpoint.runtime.secrets import scrubbed

@@ -1,4 +1,4 @@
-"""Finding what is wrong without scoring: in a submission, in an upload before it is sent, and in a copy of the data."""
+"""Finding what is wrong without scoring: in a submission, in an upload to a challenge, and in a copy of the data."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
@@ -8,22 +8,24 @@ from typing import Any, NamedTuple, cast
 
 from trigpoint.core.benchmark import Benchmark
 from trigpoint.core.checker import ARCHIVE_SUFFIXES, Checker, CheckResult
+from trigpoint.core.kit import PublicFacts
 from trigpoint.core.limits import Limits
 from trigpoint.core.options import Option
 from trigpoint.core.problems import Problem, ProblemLog, counted, wrong_call
-from trigpoint.core.scorer import NoDataError
+from trigpoint.core.scorer import AnyReader, Measurement, NoDataError, Reader, Truth, Unit
 from trigpoint.formats.archives import archive_kind
 from trigpoint.formats.folders import files_under
 from trigpoint.formats.submitted import read_submitted, require_inside
 from trigpoint.runtime.files import atomic_write, prepare_folder, require_not_input, writing_to
 from trigpoint.runtime.kernels import choose_kernel_cache
 from trigpoint.runtime.progress import Progress, progress_display
+from trigpoint.scoring.inputs import with_files
 from trigpoint.scoring.job import Job, PathLike, Predictions, given_predictions, make_job
-from trigpoint.scoring.matching import Matching
-from trigpoint.scoring.memory import with_files
-from trigpoint.scoring.session import Session, open_session
+from trigpoint.scoring.session import Matching, Session, open_session
 
 OUT = Option("out", "The file to write: .zip, .tar.gz or .7z; for MMScan, .json.", "path", required=True)
+
+OTHER_PHASE_FIX = "Add what is missing, and check that the predictions are for this phase."
 
 
 class _Checked(NamedTuple):
@@ -211,3 +213,46 @@ def _as_they_are(session: Session) -> Iterator[tuple[str, bytes]]:
         for path in files_under(given):
             require_inside(path, given)
             yield shard + path.relative_to(given).as_posix(), read_submitted(path, session.job.limits)
+
+
+class _IdReader(Reader[Any, Any, None]):
+    """Reads predictions as the benchmark does, and compares only their ids."""
+
+    batch_size = 100_000
+
+    def __init__(self, own: AnyReader, facts: PublicFacts) -> None:
+        super().__init__(None, own.options, own.limits)
+        self.own, self.facts = own, facts
+
+    def read_predictions(self, path: Path, log: ProblemLog) -> Mapping[str, Any]:
+        return self.own.read_shards([path], log)
+
+    def read_truth(self, log: ProblemLog) -> Truth[Any]:
+        return self.facts.as_truth()
+
+    def measure(self, unit: Unit[Any, Any], log: ProblemLog) -> Measurement[None]:
+        return Measurement(None)
+
+
+def check_upload(
+    benchmark: str,
+    upload: Path,
+    facts: PublicFacts,
+    options: Mapping[str, object],
+    *,
+    data: Path | None = None,
+    limits: Limits | None = None,
+    progress: bool = False,
+) -> list[Problem]:
+    """Find what a challenge would refuse or warn of. It reads no truth, and `data` only adds hints."""
+    job = make_job(benchmark, upload, options, data=data, missing="error", limits=limits, checking=True)
+    job, log = replace(job, benchmark=replace(job.benchmark, hub=None)), ProblemLog()
+    with progress_display(progress) as display, log.collecting(), open_session(job, log, display) as session:
+        reader = job.benchmark.load_kit(job.options, job.limits).reader(facts, data)
+        session.reader = reader or _IdReader(session.reader, facts)
+        session.reader.truth_is_hidden = True
+        try:
+            session.check()
+        except NoDataError:
+            log.warn("no-data", "", "the ids are not checked, since reading this file needs the data", "")
+    return [replace(p, fix=OTHER_PHASE_FIX) if p.code == "missing-prediction" and p.fix else p for p in log.grouped()]

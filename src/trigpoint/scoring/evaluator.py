@@ -13,8 +13,7 @@ from trigpoint.core.scorer import Measurement, Unit
 from trigpoint.runtime.hashing import fingerprint
 from trigpoint.runtime.progress import Progress
 from trigpoint.scoring.job import Job, PathLike, make_job
-from trigpoint.scoring.matching import match_units
-from trigpoint.scoring.session import open_session
+from trigpoint.scoring.session import match_units, open_session
 from trigpoint.scoring.summary import summarise
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from trigpoint.runtime.files import prepare_folder, require_not_input
 from trigpoint.runtime.kernels import choose_kernel_cache
 from trigpoint.runtime.progress import Progress, progress_display
 from trigpoint.scoring.evaluator import score_in_memory
+from trigpoint.scoring.inputs import with_files
 from trigpoint.scoring.job import Job, PathLike, Predictions, are_runs, given_predictions, make_job
-from trigpoint.scoring.memory import with_files
 from trigpoint.scoring.results import require_room, save_result
 from trigpoint.scoring.session import open_session
 

@@ -18,9 +18,8 @@ from trigpoint.formats.arrays import as_array
 from trigpoint.formats.json_members import Span, field_spans
 from trigpoint.formats.json_numbers import parse_number_arrays
 from trigpoint.formats.jsons import JsonObject, Key, decode_json, json_values
-from trigpoint.formats.kinds import file_kind
 from trigpoint.formats.submitted import plain_utf8
-from trigpoint.formats.text import as_text, read_bytes
+from trigpoint.formats.text import as_text, file_kind, read_bytes
 from trigpoint.metrics.oriented_boxes import LARGEST
 from trigpoint.runtime.files import reading
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from trigpoint.benchmarks.rbench import EMBODIMENTS, TASKS
 from trigpoint.core.problems import ProblemLog, counted, quoted, refusal
-from trigpoint.formats.ids import normal_id
 from trigpoint.formats.jsons import json_values
+from trigpoint.formats.tables import normal_id
 from trigpoint.formats.text import read_text
 from trigpoint.runtime.files import listing
 

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 from trigpoint.benchmarks.rbench import EMBODIMENTS, TASKS, TRACKS
 from trigpoint.benchmarks.rbench.cases import read_cases
-from trigpoint.benchmarks.rbench.judged_tree import require_folder_name
 from trigpoint.benchmarks.rbench.motion.files import MOTION_FIELDS, RESULTS_FILE
-from trigpoint.benchmarks.rbench.results_tree import QUESTIONS, TASK_SCORE, Verdicts
-from trigpoint.benchmarks.rbench.rubric_marks import judge_folder
+from trigpoint.benchmarks.rbench.results_tree import QUESTIONS, TASK_SCORE, Verdicts, judge_folder
 from trigpoint.benchmarks.rbench.scorer import RBenchScorer
+from trigpoint.benchmarks.rbench.verdicts import require_folder_name
 from trigpoint.core import ProblemLog, Samples, refusal
 from trigpoint.core.limits import Limits
 from trigpoint.core.problems import quoted, suggest

@@ -1,11 +1,18 @@
-"""The judge's rubrics: templates, ours or a user's, filled in with a case's facts."""
+"""The judge's rubrics, filled in with a case's facts: our templates, a user's, or the authors' own.
 
+The authors' are read from the user's checkout of their repository. Only their hashes are kept here.
+"""
+
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 from typing import Any
 
+from trigpoint.benchmarks.rbench import TASKS
+from trigpoint.benchmarks.rbench.results_tree import SEED
 from trigpoint.core.problems import quoted, refusal, suggest
+from trigpoint.formats.python_texts import Script, read_texts
 from trigpoint.formats.text import read_text
 from trigpoint.runtime.files import listing
 from trigpoint.runtime.hashing import hash_of
@@ -24,6 +31,45 @@ _FIELDS = {
 }
 _RELATION = {"relation": "spatial", "object1": "object1", "object2": "object2"}
 _PLACEHOLDERS = (*_FIELDS, *_RELATION, "events", "questions")
+
+ORIGIN = "DAGroup-PKU/ReVidgen at commit b03df27"
+# OpenCV's default, with which the scripts write their grids.
+OFFICIAL_QUALITY = 95
+
+_PROMPT = ("create_prompt",)
+_SCRIPTS = {
+    "stability": Script(
+        "eval/4_embodiments/1_robot_subject_stability.py",
+        ("process_single_image.Q1", "process_single_image.Q2", "analyze_phrase"),
+        "03f1f4bdadea5999",
+    ),
+    "physical_plausibility": Script("eval/4_embodiments/2_physical_plausibility.py", _PROMPT, "838ae938ec8fa0f9"),
+    "task_adherence_consistency": Script(
+        "eval/4_embodiments/3_task_adherence_consistency.py", _PROMPT, "48b9b287e5e03b55"
+    ),
+    "common_manipulation": Script("eval/5_tasks/common_manipulation.py", _PROMPT, "406473c793580a00"),
+    "long-horizon_planning": Script("eval/5_tasks/long-horizon_planning.py", _PROMPT, "73647b87b1754099"),
+    "multi-entity_collaboration": Script("eval/5_tasks/multi-entity_collaboration.py", _PROMPT, "a975782d966fb1b8"),
+    "spatial_relationship": Script(
+        "eval/5_tasks/spatial_relationship.py", (*_PROMPT, "create_prompt.spatial_text"), "2a16b23f38ebbc78"
+    ),
+    "visual_reasoning": Script(
+        "eval/5_tasks/visual_reasoning.py", (*_PROMPT, "create_question_chain"), "44635d830a3fbc70"
+    ),
+}
+# The field of a case behind each of the scripts' names.
+_SCRIPT_FIELDS = {
+    "view": "view",
+    "description": "prompt",
+    "prompt": "prompt",
+    "robotic_manipulator": "robotic manipulator",
+    "phrase_1": "robotic manipulator",
+    "manipulated_object": "manipulated object",
+    "phrase_2": "manipulated object",
+    "entity1": "entity1",
+    "entity2": "entity2",
+}
+_SCRIPT_RELATION = {"spatial": "spatial", "obj1": "object1", "obj2": "object2"}
 
 
 class Rubrics:
@@ -77,3 +123,50 @@ def _facts(case: Mapping[str, Any]) -> dict[str, str]:
     if isinstance(events := case.get("event_list"), list):
         facts["events"] = "\n".join(f"{number}) {event}" for number, event in enumerate(events, 1))
     return facts
+
+
+class OfficialRubrics:
+    """The rubrics of a checkout, verified. They are filled in as the scripts fill them, quirks included."""
+
+    wording = "official"
+    hash = hash_of(script.hash for script in _SCRIPTS.values())
+
+    def __init__(self, checkout: Path) -> None:
+        self._texts = {name: read_texts(checkout, script, ORIGIN) for name, script in _SCRIPTS.items()}
+
+    def fill(self, name: str, case: Mapping[str, Any], where: str) -> str:
+        """Return one rubric for one case."""
+        facts = {theirs: case[field] for theirs, field in _SCRIPT_FIELDS.items() if field in case}
+        try:
+            if name.endswith("_stability"):
+                return self._stability(name, facts)
+            if name == "visual_reasoning_questions":
+                return self._texts["visual_reasoning"][1].fill(facts)
+            if name == "long-horizon_planning":
+                events = "\n".join(f"{number}) {event}" for number, event in enumerate(case["event_list"] or (), 1))
+                # The script gives the list's length in characters as the number of events.
+                facts |= {"events_formatted": events, "len(events_formatted)": len(events)}
+            if name == "spatial_relationship":
+                relation = case["Spatial Relationship"] or {}
+                facts |= {theirs: relation.get(field, "") for theirs, field in _SCRIPT_RELATION.items()}
+                facts["spatial_text"] = self._texts[name][2 if relation else 1].fill(facts)
+            return self._texts[name][0].fill(facts | {"questions": QUESTIONS_MARK})
+        except (KeyError, TypeError, AttributeError) as error:
+            message = f"this case does not give what the official rubric {name} needs ({error})"
+            raise refusal("bad-truth", where, message, "Check --data.") from None
+
+    def _stability(self, name: str, facts: dict[str, Any]) -> str:
+        with_fingers, other_robot, an_object, *worst_options = self._texts["stability"]
+        if name == "object_stability":
+            return an_object.fill(facts)
+
+        def names(words: str) -> bool:
+            return bool(re.search(rf"\b({words})s?\b", str(facts["phrase_1"]).lower()))
+
+        worst = worst_options[[names("gripper|arm"), names("hand"), names("robot"), True].index(True)]
+        return (with_fingers if names("gripper|hand") else other_robot).fill(facts | {"E1": worst.fill(facts)})
+
+
+def server_fields(judge: str, split: str) -> dict[str, int]:
+    """Return what the scripts send beside the message. Only Qwen's replies on the tasks are cut short."""
+    return {"max_completion_tokens": 800 if judge == "qwen_api" and split in TASKS else 8000, "seed": SEED}

@@ -1,4 +1,4 @@
-"""Judging RBench's videos."""
+"""Judging RBench's videos: the pictures that the judge sees, and what it is asked."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,27 +6,68 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from trigpoint.benchmarks.rbench import EMBODIMENTS, MOTION_OPTIONS, TASKS, TRACKS, grids, judged_tree
+import numpy as np
+
+from trigpoint.benchmarks.rbench import EMBODIMENTS, MOTION_OPTIONS, TASKS, TRACKS
 from trigpoint.benchmarks.rbench.cases import prompts_file, read_cases, video_files
-from trigpoint.benchmarks.rbench.official_rubrics import OFFICIAL_QUALITY, OfficialRubrics, server_fields
-from trigpoint.benchmarks.rbench.rubric_marks import MARK_FILE, judge_folder, paper_judge
-from trigpoint.benchmarks.rbench.rubrics import QUESTIONS_MARK, Rubrics, has_object
-from trigpoint.benchmarks.rbench.verdicts import OBJECT, QUESTION_CHAIN, ROBOT, ROBOT_ALONE, TASK, read_verdict
+from trigpoint.benchmarks.rbench.results_tree import MARK_FILE, judge_folder, paper_judge
+from trigpoint.benchmarks.rbench.rubrics import (
+    OFFICIAL_QUALITY,
+    QUESTIONS_MARK,
+    OfficialRubrics,
+    Rubrics,
+    has_object,
+    server_fields,
+)
+from trigpoint.benchmarks.rbench.verdicts import (
+    OBJECT,
+    QUESTION_CHAIN,
+    ROBOT,
+    ROBOT_ALONE,
+    TASK,
+    TREE,
+    folder_name,
+    read_verdict,
+    require_folder_name,
+    tree_files,
+)
 from trigpoint.core.limits import Limits
-from trigpoint.core.models import JPEG_QUALITY
+from trigpoint.core.models import JPEG_QUALITY, Frame
 from trigpoint.core.problems import refusal, some, wrong_call
 from trigpoint.core.tasks import Answers, Decoding, Media, ModelInfo, Query, Task
 from trigpoint.formats.video import Video, open_video
 from trigpoint.runtime.files import reading
 from trigpoint.runtime.hashing import fingerprint, hash_of
 
+PAIR, SIX, THREE = "pair", "six", "three"
+
+_COLUMNS = {PAIR: 2, SIX: 2, THREE: 3}
+_CANDIDATES = 16
+
 _STAMPED_BYTES = 2**16
+
+
+def frame_numbers(view: str, video: Video) -> list[int]:
+    if view == PAIR:
+        return [0, int(0.75 * (len(video) - 1))]
+    candidates = video.evenly_spaced(_CANDIDATES)
+    return [candidates[at] for at in np.linspace(0, len(candidates) - 1, 6 if view == SIX else 3, dtype=int)]
+
+
+def grids(video: Video, views: tuple[str, ...], quality: int = JPEG_QUALITY) -> Mapping[str, tuple[Frame, ...]]:
+    chosen = {view: frame_numbers(view, video) for view in views}
+    pixels = {frame.number: frame.pixels for frame in video.frames(n for each in chosen.values() for n in each)}
+    made = {}
+    for view, numbers in chosen.items():
+        rows = np.reshape(numbers, (-1, _COLUMNS[view])).tolist()
+        made[view] = (Frame(np.vstack([np.hstack([pixels[number] for number in row]) for row in rows]), None, quality),)
+    return made
 
 
 class VideoTask(Task):
     """What the judge and the motion operators share: a model's videos, by `<split>/<case>`."""
 
-    predictions_name = judged_tree.TREE
+    predictions_name = TREE
     splits: tuple[str, ...] = EMBODIMENTS + TASKS
 
     @classmethod
@@ -37,7 +78,7 @@ class VideoTask(Task):
             raise wrong_call("--rubrics and --official-prompts both give the rubrics", "Leave out one.")
         for name, flag in (("judge", "--judge"), ("video_model", "--video-model")):
             if options[name]:
-                judged_tree.require_folder_name(options[name], flag)
+                require_folder_name(options[name], flag)
         for option in MOTION_OPTIONS:
             if options[option.name] and not options["motion"]:
                 raise wrong_call(f"{option.flag} is for the motion operators", "Add --motion.")
@@ -45,7 +86,7 @@ class VideoTask(Task):
     def __init__(self, data: Path, options: Mapping[str, Any], limits: Limits, model: ModelInfo) -> None:
         super().__init__(data, options, limits, model)
         videos: Path = options["videos"]
-        self.options["video_model"] = options["video_model"] or judged_tree.folder_name(videos.resolve().name)
+        self.options["video_model"] = options["video_model"] or folder_name(videos.resolve().name)
         self.splits = tuple(split for split in self.splits if split in TRACKS.get(options["track"], self.splits))
         self.videos = {
             f"{split}/{name}": path for split in self.splits for name, path in video_files(videos, split).items()
@@ -86,14 +127,14 @@ class JudgingTask(VideoTask):
         self._official: Path | None = options["official_prompts"]
         # Whether an alias such as gpt-5 is the paper's snapshot shows only in its replies.
         self._paper_judge = paper_judge(re.sub(r"\bgpt-5$", "gpt-5-2025-08-07", model.name)) if self._official else ""
-        named = self._paper_judge or judged_tree.folder_name(model.name.partition(":")[2])
+        named = self._paper_judge or folder_name(model.name.partition(":")[2])
         self.options["judge"] = options["judge"] or named
         self._rubrics = OfficialRubrics(self._official) if self._official else Rubrics(options["rubrics"])
 
     def occupied(self, folder: Path, *, resumed: bool) -> Path | None:
         """A later call may name another judge or track, and so write to other places than the first did."""
         for split in self.splits:
-            path = folder / judged_tree.TREE / judge_folder(self.options["video_model"], split, self.options["judge"])
+            path = folder / TREE / judge_folder(self.options["video_model"], split, self.options["judge"])
             if any(path.rglob("results.csv")) and not (resumed and (path / MARK_FILE).exists()):
                 return path
         return None
@@ -111,14 +152,14 @@ class JudgingTask(VideoTask):
             return asked
 
         if split in EMBODIMENTS:
-            yield query(ROBOT if has_object(case) else ROBOT_ALONE, "robot_stability", grids.PAIR)
+            yield query(ROBOT if has_object(case) else ROBOT_ALONE, "robot_stability", PAIR)
             if has_object(case):
-                yield query(OBJECT, "object_stability", grids.PAIR)
-            yield query("PSS", "physical_plausibility", grids.SIX)
-            yield query("TAC", "task_adherence_consistency", grids.SIX)
+                yield query(OBJECT, "object_stability", PAIR)
+            yield query("PSS", "physical_plausibility", SIX)
+            yield query("TAC", "task_adherence_consistency", SIX)
         elif split == "visual_reasoning":
             yield query(QUESTION_CHAIN, "visual_reasoning_questions", "")
-            yield query(TASK, split, grids.SIX, follows=f"{scene}/{QUESTION_CHAIN}")
+            yield query(TASK, split, SIX, follows=f"{scene}/{QUESTION_CHAIN}")
         else:
             yield query(TASK, split, _views(scene)[0])
 
@@ -137,7 +178,7 @@ class JudgingTask(VideoTask):
         with self.open(scene) as (video, where):
             if len(video) < 2:
                 raise refusal("bad-video", where, "this video has only one frame", "Generate it again.")
-            return Media(grids.grids(video, _views(scene), OFFICIAL_QUALITY if self._official else JPEG_QUALITY))
+            return Media(grids(video, _views(scene), OFFICIAL_QUALITY if self._official else JPEG_QUALITY))
 
     def follow_up(self, query: Query, earlier: str) -> str:
         return query.prompt.replace(QUESTIONS_MARK, earlier.rpartition("</think>")[2].strip())
@@ -152,11 +193,11 @@ class JudgingTask(VideoTask):
 
     @classmethod
     def predictions(cls, answers: Answers) -> Mapping[str, bytes]:
-        return judged_tree.tree_files(answers)
+        return tree_files(answers)
 
 
 def _views(scene: str) -> tuple[str, ...]:
     split = scene.partition("/")[0]
     if split in EMBODIMENTS:
-        return grids.PAIR, grids.SIX
-    return (grids.THREE,) if split == "spatial_relationship" else (grids.SIX,)
+        return PAIR, SIX
+    return (THREE,) if split == "spatial_relationship" else (SIX,)

@@ -61,7 +61,7 @@ class RBenchView(View):
         ]
 
     def pictures(self, card: Scorecard, chosen: Sequence[int], sources: Sources) -> Iterator[Sequence[Panel]]:
-        from trigpoint.benchmarks.rbench.verdict_panels import video_panels
+        from trigpoint.benchmarks.rbench.panels import video_panels
 
         if not (videos := sources.videos):
             fix = "Give --videos the folder of <split>/videos/0001.mp4."
@@ -74,7 +74,7 @@ class RBenchView(View):
         return (video_panels(videos, key.partition("/")[0], key.partition("/")[2], verdicts.get(key)) for key in ids)
 
     def tables(self, card: Scorecard, chosen: Sequence[int], sources: Sources) -> Iterator[Sequence[Panel]]:
-        from trigpoint.benchmarks.rbench.verdict_panels import verdict_tables
+        from trigpoint.benchmarks.rbench.panels import verdict_tables
 
         units = sources.scored().units
         return (verdict_tables(units[index].truth, units[index].prediction) for index in chosen)

@@ -13,9 +13,9 @@ from trigpoint.benchmarks.revsi.scorer import QuestionScorer, RevsiScorer, VsiBe
 from trigpoint.core.kit import Kit, PublicFacts
 from trigpoint.core.problems import ProblemLog
 from trigpoint.core.scorer import AnyReader, Truth
-from trigpoint.formats.ids import normal_id
 from trigpoint.formats.jsons import json_values
 from trigpoint.formats.parquet import encode_parquet, read_parquet
+from trigpoint.formats.tables import normal_id
 from trigpoint.formats.text import read_text
 
 # Any other column may give an answer away, as the list of the objects to count does.

@@ -8,9 +8,9 @@ from typing import Any
 from trigpoint.benchmarks.revsi import questions
 from trigpoint.core.problems import quoted, refusal
 from trigpoint.core.tasks import Query
-from trigpoint.formats.ids import normal_id
 from trigpoint.formats.jsons import json_values
 from trigpoint.formats.parquet import read_parquet
+from trigpoint.formats.tables import normal_id
 from trigpoint.formats.text import read_text
 
 OPENING = "These are frames of a video."

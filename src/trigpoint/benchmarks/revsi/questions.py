@@ -10,9 +10,9 @@ from trigpoint.benchmarks.revsi import DEBIASED_FILE, SUBSETS
 from trigpoint.benchmarks.revsi.replies.subsets import subset_named
 from trigpoint.core.builder import BUILD_RECORD
 from trigpoint.core.problems import ProblemLog, counted, quoted, refusal, some, suggest
-from trigpoint.formats.ids import normal_id
 from trigpoint.formats.jsons import json_values
 from trigpoint.formats.parquet import has_note, read_parquet
+from trigpoint.formats.tables import normal_id
 from trigpoint.formats.text import read_text
 
 Categories = Mapping[str, tuple[str, ...]]

@@ -11,25 +11,27 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from trigpoint.benchmarks.revsi import SUBSETS, mistakes, questions
-from trigpoint.benchmarks.revsi.answers import Answered, Parser, answer, robust_parser
-from trigpoint.benchmarks.revsi.grading import (
+from trigpoint.benchmarks.revsi.answers import (
     FIRST_NUMBER,
     NO_ANSWER,
     OFFICIAL,
+    Answered,
+    Parser,
     Reading,
+    answer,
     first_number,
     official_reading,
+    robust_parser,
 )
+from trigpoint.benchmarks.revsi.mistakes import report_misread, report_unread
 from trigpoint.benchmarks.revsi.questions import Question
-from trigpoint.benchmarks.revsi.replies.agreement import disagreements
 from trigpoint.benchmarks.revsi.replies.entries import NATIVE, Entry, is_failure, reply_text
-from trigpoint.benchmarks.revsi.replies.joining import Attempts, Replies, join_replies
-from trigpoint.benchmarks.revsi.replies.shards import Files, read_files
+from trigpoint.benchmarks.revsi.replies.identify import disagreements
+from trigpoint.benchmarks.revsi.replies.shards import Attempts, Files, Replies, join_replies, read_files
 from trigpoint.benchmarks.revsi.replies.subsets import WRONG_SUBSET_FIX, named_subset
-from trigpoint.benchmarks.revsi.unread import report_misread, report_unread
 from trigpoint.core.problems import InputError, ProblemLog, counted, quoted, refusal, some, wrong_call
 from trigpoint.core.scorer import IN_MEMORY, Measurement, Row, Scorer, Scores, Truth, Unit, Values, mean
-from trigpoint.formats.ids import normal_id
+from trigpoint.formats.tables import normal_id
 from trigpoint.runtime.hashing import fingerprint
 
 

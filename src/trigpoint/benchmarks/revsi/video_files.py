@@ -11,7 +11,7 @@ from trigpoint.benchmarks.revsi import SUBSETS
 from trigpoint.core.limits import Limits
 from trigpoint.core.problems import InputError
 from trigpoint.formats.bounded_zip import open_zip
-from trigpoint.formats.kinds import VIDEO_SUFFIXES
+from trigpoint.formats.text import VIDEO_SUFFIXES
 from trigpoint.runtime.cache import cache_folder
 from trigpoint.runtime.files import atomic_write, is_clutter, listing, reading, writing_to
 

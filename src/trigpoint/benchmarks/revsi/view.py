@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.benchmarks.revsi import questions
-from trigpoint.benchmarks.revsi.grading import AMBIGUOUS, CUT_OFF, NO_ANSWER
+from trigpoint.benchmarks.revsi.answers import AMBIGUOUS, CUT_OFF, NO_ANSWER
 from trigpoint.benchmarks.revsi.questions import Question
 from trigpoint.core.panels import Panel, Plot, Plots, Point, Series
 from trigpoint.core.problems import quoted, refusal

@@ -9,10 +9,16 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from trigpoint.benchmarks.scannetpp import mesh_mistakes, submission
-from trigpoint.benchmarks.scannetpp.instance.arrays import Held
-from trigpoint.benchmarks.scannetpp.instance.labels import CLASSES_WITHOUT_DATA, read_numbering, report_renumbered
-from trigpoint.benchmarks.scannetpp.instance.lists import Listed, read_instances
-from trigpoint.benchmarks.scannetpp.instance.mask_files import encode_mask, read_mask
+from trigpoint.benchmarks.scannetpp.instance.predictions import (
+    CLASSES_WITHOUT_DATA,
+    Held,
+    Listed,
+    encode_mask,
+    read_instances,
+    read_mask,
+    read_numbering,
+    report_renumbered,
+)
 from trigpoint.benchmarks.scannetpp.nvs import frames
 from trigpoint.benchmarks.scannetpp.nvs import mistakes as render_mistakes
 from trigpoint.benchmarks.scannetpp.nvs.render_files import (

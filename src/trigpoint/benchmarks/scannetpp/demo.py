@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageFilter
 
-from trigpoint.benchmarks.scannetpp.instance.mask_files import Mask, encode_mask
+from trigpoint.benchmarks.scannetpp.instance.predictions import Mask, encode_mask
 from trigpoint.core import DemoCall
 from trigpoint.formats.folders import write_files
 from trigpoint.formats.images import encode_image

@@ -10,9 +10,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.benchmarks.scannetpp.instance.arrays import accept_instances
-from trigpoint.benchmarks.scannetpp.instance.labels import read_numbering
-from trigpoint.benchmarks.scannetpp.instance.mask_files import encode_mask
+from trigpoint.benchmarks.scannetpp.instance.predictions import accept_instances, encode_mask, read_numbering
 from trigpoint.benchmarks.scannetpp.instance.scorer import InstanceScorer
 from trigpoint.benchmarks.scannetpp.nvs.frames import TRACKS
 from trigpoint.benchmarks.scannetpp.nvs.scorer import NovelViewScorer

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from trigpoint.benchmarks.scannetpp import checkers
-from trigpoint.benchmarks.scannetpp.instance.labels import Numbering, read_numbering
-from trigpoint.benchmarks.scannetpp.instance.mask_files import Mask, encode_mask
+from trigpoint.benchmarks.scannetpp.instance.predictions import Mask, Numbering, encode_mask, read_numbering
 from trigpoint.benchmarks.scannetpp.nvs import frames
 from trigpoint.benchmarks.scannetpp.release import choose_scenes, read_classes, read_instance_classes
 from trigpoint.benchmarks.scannetpp.submission import SubmissionReader

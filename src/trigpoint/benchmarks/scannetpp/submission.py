@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic
 
 from trigpoint.benchmarks.scannetpp import layouts
-from trigpoint.benchmarks.scannetpp.layouts import Found
-from trigpoint.benchmarks.scannetpp.missing import explain_places, explain_scenes, explain_split
+from trigpoint.benchmarks.scannetpp.layouts import Found, explain_places, explain_scenes, explain_split
 from trigpoint.benchmarks.scannetpp.nvs import frames
 from trigpoint.benchmarks.scannetpp.release import read_all_splits
 from trigpoint.core.problems import ProblemLog, quoted, refusal, some

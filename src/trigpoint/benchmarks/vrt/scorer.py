@@ -8,11 +8,30 @@ from typing import Any, NamedTuple
 import msgspec
 
 from trigpoint.benchmarks.vrt import BOX_FORMATS, GOOD_IOU, RELEASE_SIZE, SECTIONS, SEGMENTER
-from trigpoint.benchmarks.vrt.format_failures import NO_BOX, NO_TAGS, NOT_SEGMENTED, review_failures, text_failure
-from trigpoint.benchmarks.vrt.mistakes import Signs, box_signs, mask_signs, review_signs
-from trigpoint.benchmarks.vrt.replies import OUR_WORDING, Reply, Segmented, accept_reply, boxes_of, read_replies
+from trigpoint.benchmarks.vrt.mistakes import (
+    NO_BOX,
+    NO_TAGS,
+    NOT_SEGMENTED,
+    Signs,
+    box_signs,
+    mask_signs,
+    review_failures,
+    review_signs,
+    text_failure,
+)
+from trigpoint.benchmarks.vrt.replies import (
+    OUR_WORDING,
+    SEG,
+    Reply,
+    Segmented,
+    accept_reply,
+    around_answer,
+    boxes_of,
+    number_groups,
+    read_replies,
+    split_masks,
+)
 from trigpoint.benchmarks.vrt.samples import FILE_NAME, Sample, read_samples
-from trigpoint.benchmarks.vrt.sections import SEG, around_answer, number_groups, split_masks
 from trigpoint.core.problems import ProblemLog, counted, quoted, refusal, wrong_call
 from trigpoint.core.scorer import IN_MEMORY, Measurement, Row, Scorer, Scores, Truth, Unit, Values, mean
 from trigpoint.formats.coco_rle import CocoMask, coco_runs

@@ -2,6 +2,7 @@
 
 Unlike a bootstrap sample, which lacks a third of the clusters, each replicate keeps nearly all the rare classes.
 Where clusters act together, as in a mean over rare classes, the variance errs high (Efron and Stein, 1981).
+Student's t is computed here, for any degrees of freedom from 1, since SciPy takes longer to import than a score.
 """
 
 import math
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 
 from trigpoint.core.scorecard import SAME_SIZE, Tallies
 from trigpoint.core.scorer import Values
-from trigpoint.core.statistics.student import critical_value, two_sided_p
 from trigpoint.core.statistics.tallies import Floats, Indices, Statistics, Weighted
 
 LEVEL = 0.95
@@ -25,6 +25,47 @@ NOT_REPRODUCED = "the benchmark's statistics do not compute it"
 _ROWS_AT_ONCE = 64
 # Relative changes below this are rounding.
 _ROUNDING = 1e-11
+
+
+def two_sided_p(t: float, degrees: float) -> float:
+    """Return the chance of a value further from 0 than t."""
+    square = t * t
+    x, rest, half = degrees / (degrees + square), square / (degrees + square), degrees / 2
+    if not rest:
+        return 1.0
+    front = math.exp(half * math.log(x) + math.log(rest) / 2 - _log_beta(half))
+    if x < (half + 1) / (half + 2.5):
+        return front * _beta_fraction(half, 0.5, x) / half
+    return 1 - front * _beta_fraction(0.5, half, rest) / 0.5
+
+
+def critical_value(p: float, degrees: float) -> float:
+    """Return the t with this two-sided p. The tail is convex, so Newton's steps rise to it and never overshoot."""
+    t, step = 0.0, 1.0
+    while step > 1e-9:
+        density = math.exp(-(degrees + 1) / 2 * math.log1p(t * t / degrees) - _log_beta(degrees / 2))
+        step = (two_sided_p(t, degrees) - p) * math.sqrt(degrees) / (2 * density)
+        t += step
+    return t
+
+
+def _log_beta(a: float) -> float:
+    """Return the logarithm of the beta function of a and one half."""
+    return math.lgamma(a) + math.lgamma(0.5) - math.lgamma(a + 0.5)
+
+
+def _beta_fraction(a: float, b: float, x: float) -> float:
+    """The continued fraction of the incomplete beta function, by Lentz's method."""
+    c, d = 1.0, 1 / (1 - (a + b) * x / (a + 1))
+    value = d
+    for m in range(1, 1000):
+        middle = a + 2 * m
+        for term in (m * (b - m) * x / (middle - 1) / middle, -(a + m) * (a + b + m) * x / middle / (middle + 1)):
+            c, d = 1 + term / c, 1 / (1 + term * d)
+            value *= c * d
+        if abs(c * d - 1) < 1e-14:
+            break
+    return value
 
 
 class Spread(NamedTuple):

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from trigpoint.formats.kinds import START_BYTES, file_kind
-from trigpoint.formats.text import read_start
+from trigpoint.formats.text import START_BYTES, file_kind, read_start
 
 # Formats of their own that happen to be zips. Their readers open them.
 _ZIP_DOCUMENT_SUFFIXES = (".xlsx", ".xlsm", ".ods", ".eval", ".npz", ".pt", ".pth")

@@ -10,10 +10,8 @@ from trigpoint.core.panels import Panel
 from trigpoint.core.problems import counted
 from trigpoint.report.entry import Entry
 from trigpoint.report.exports import markdown
-from trigpoint.report.html.overview import Json, overview, shown_problems
-from trigpoint.report.html.packing import Album, packed
-from trigpoint.report.html.result_parts import result_parts
-from trigpoint.report.html.standings import standings
+from trigpoint.report.html.overview import Json, overview, shown_problems, standings
+from trigpoint.report.html.result_parts import Album, packed, result_parts
 from trigpoint.report.ranking import Peers
 from trigpoint.report.tables import paper_tables
 from trigpoint.report.writing import Tables

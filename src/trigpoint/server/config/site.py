@@ -17,8 +17,7 @@ from msgspec import Meta
 from trigpoint.core.problems import InputError, Problem, ProblemLog, quoted, refusal
 from trigpoint.runtime.files import writing_to
 from trigpoint.runtime.secrets import LOOPBACK
-from trigpoint.server.config.challenge_files import read_challenge
-from trigpoint.server.config.challenges import Challenge, Phase
+from trigpoint.server.config.challenges import Challenge, Phase, read_challenge
 from trigpoint.server.config.toml_files import Settings, bad_setting, read_toml
 
 _STARTERS = Path(__file__).with_name("starters")

@@ -13,7 +13,7 @@ from django.utils import timezone
 from trigpoint.core.problems import Problem
 from trigpoint.runtime.files import atomic_write, taking_turns
 from trigpoint.runtime.hashing import hash_of
-from trigpoint.server.accounts.throttle import count_attempt, forgive
+from trigpoint.server.accounts import count_attempt, forgive
 from trigpoint.server.config.boot import current_site
 from trigpoint.server.config.challenges import Phase
 from trigpoint.server.entries.quota import refuse_account

@@ -19,9 +19,8 @@ from trigpoint.core.scorecard import Scorecard
 from trigpoint.runtime.cache import cache_folder
 from trigpoint.runtime.paths import relabel, without_paths
 from trigpoint.runtime.progress import Progress
-from trigpoint.scoring.checking import precheck
+from trigpoint.scoring.checking import OTHER_PHASE_FIX, check_upload, precheck
 from trigpoint.scoring.job import Job, make_job
-from trigpoint.scoring.kits import OTHER_PHASE_FIX, check_upload
 from trigpoint.scoring.session import open_session
 
 _WITHHELD = Problem(

@@ -13,10 +13,17 @@ from django.urls import reverse, reverse_lazy
 from django.utils import timezone
 from django.views.decorators.http import require_POST
 
-from trigpoint.server.accounts.mail import confirmed_address, send_confirmation, send_reset
-from trigpoint.server.accounts.profiles import rename, set_address
-from trigpoint.server.accounts.throttle import client_address, count_attempt, forgive
-from trigpoint.server.accounts.tokens import issue_token
+from trigpoint.server.accounts import (
+    client_address,
+    confirmed_address,
+    count_attempt,
+    forgive,
+    issue_token,
+    rename,
+    send_confirmation,
+    send_reset,
+    set_address,
+)
 from trigpoint.server.config.boot import current_site
 from trigpoint.server.entries.quota import allowance
 from trigpoint.server.entries.visibility import own_entries

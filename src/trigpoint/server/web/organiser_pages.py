@@ -14,7 +14,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from trigpoint.core.problems import counted
-from trigpoint.server.accounts.mail import send_decision
+from trigpoint.server.accounts import send_decision
 from trigpoint.server.config.boot import current_site
 from trigpoint.server.config.challenges import Phase
 from trigpoint.server.entries import moderation

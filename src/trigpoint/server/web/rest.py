@@ -13,7 +13,7 @@ from ninja.security import HttpBearer, SessionAuth
 
 from trigpoint.runtime.records import as_json_value
 from trigpoint.server import schemas
-from trigpoint.server.accounts.tokens import owner_of
+from trigpoint.server.accounts import owner_of
 from trigpoint.server.config.boot import current_site
 from trigpoint.server.entries.board import Board, board_of
 from trigpoint.server.entries.kits import check_file, kit_file
@@ -24,7 +24,7 @@ from trigpoint.server.entries.visibility import Viewer, facts_of, find_entry, ow
 from trigpoint.server.forms import DescriptionForm
 from trigpoint.server.models import Entry, User
 from trigpoint.server.refusals import Refused
-from trigpoint.server.web.catalogue import challenge_facts, find_challenge, find_phase, phase_for_upload
+from trigpoint.server.web.access import challenge_facts, find_challenge, find_phase, phase_for_upload
 
 _RAW = "application/octet-stream"
 _RAW_BODY = {"requestBody": {"required": True, "content": {_RAW: {"schema": {"type": "string", "format": "binary"}}}}}

@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.urls import path
 
 from trigpoint.server.refusals import Refused
-from trigpoint.server.web import account_pages, challenge_pages, entry_pages, organiser_pages
+from trigpoint.server.web import account_pages, challenge_pages, organiser_pages
 from trigpoint.server.web.middleware import refusal_page
 from trigpoint.server.web.rest import api
 
@@ -14,8 +14,8 @@ urlpatterns = [
     path("challenges/<slug:name>/", challenge_pages.leaderboard, name="board"),
     path("challenges/<slug:name>/rules/", challenge_pages.rules, name="rules"),
     path("challenges/<slug:name>/submit/", challenge_pages.submit, name="submit"),
-    path("entries/<uuid:entry_id>/", entry_pages.entry, name="entry"),
-    path("entries/<uuid:entry_id>/upload", entry_pages.upload, name="upload"),
+    path("entries/<uuid:entry_id>/", challenge_pages.entry, name="entry"),
+    path("entries/<uuid:entry_id>/upload", challenge_pages.upload, name="upload"),
     path("register/", account_pages.register, name="register"),
     path("login/", account_pages.Login.as_view(), name="login"),
     path("logout/", LogoutView.as_view(), name="logout"),
@@ -37,7 +37,7 @@ urlpatterns = [
     path("organise/challenges/<slug:name>/ranking.csv", organiser_pages.ranking_csv, name="ranking-csv"),
     path("organise/rescores/<int:rescore>/", organiser_pages.end_rescore, name="end-rescore"),
     path("organise/entries/<uuid:entry_id>/", organiser_pages.moderate, name="moderate"),
-    path("organise/entries/<uuid:entry_id>/scorecard.json", entry_pages.scorecard, name="scorecard"),
+    path("organise/entries/<uuid:entry_id>/scorecard.json", challenge_pages.scorecard, name="scorecard"),
     path("api/v1/", api.urls),
 ]
 

@@ -9,13 +9,14 @@ from typing import Any, cast
 
 import msgspec
 
-from trigpoint.benchmarks.rbench import EMBODIMENTS, judged_tree
+from trigpoint.benchmarks.rbench import EMBODIMENTS
 from trigpoint.benchmarks.rbench.cases import prompts_file, read_cases
 from trigpoint.benchmarks.rbench.motion.files import DETAILS_FILE, RESULTS_FILE, Measured, motion_files
 from trigpoint.benchmarks.rbench.motion.operators import Networks, Pixels, measure_motion
 from trigpoint.benchmarks.rbench.motion.parts import ROLES, Part
 from trigpoint.benchmarks.rbench.results_tree import EMBODIMENT_FOLDER
 from trigpoint.benchmarks.rbench.task import VideoTask
+from trigpoint.benchmarks.rbench.verdicts import TREE, require_folder_name
 from trigpoint.core.limits import Limits
 from trigpoint.core.models import Model, Request, RequestError
 from trigpoint.core.problems import InputError, refusal, some, wrong_call
@@ -75,8 +76,8 @@ class MotionTask(VideoTask):
 
 
 def _folders(options: Mapping[str, Any]) -> dict[str, str]:
-    model = judged_tree.require_folder_name(options.get("video_model"), "--video-model")
-    return {split: f"{judged_tree.TREE}/{EMBODIMENT_FOLDER}/{model}/{split}/motion" for split in EMBODIMENTS}
+    model = require_folder_name(options.get("video_model"), "--video-model")
+    return {split: f"{TREE}/{EMBODIMENT_FOLDER}/{model}/{split}/motion" for split in EMBODIMENTS}
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ import msgspec
 
 from trigpoint.benchmarks.revsi import SUBSETS
 from trigpoint.benchmarks.revsi.builder import ALL_FRAMES, BUDGETS
-from trigpoint.benchmarks.revsi.builder.frame_index import Frames, as_released
+from trigpoint.benchmarks.revsi.builder.budgets import Frames, as_released
 from trigpoint.benchmarks.revsi.builder.generation import generate
 from trigpoint.benchmarks.revsi.builder.inputs import read_inputs, refuse_every_error
-from trigpoint.benchmarks.revsi.builder.items import Item
-from trigpoint.benchmarks.revsi.builder.summary import summarise_subset
+from trigpoint.benchmarks.revsi.builder.items import Item, summarise_subset
 from trigpoint.benchmarks.revsi.builder.videos import write_videos
 from trigpoint.benchmarks.revsi.questions import BUILT_NOTE, subset_file
 from trigpoint.core.builder import BuildJob, Built

@@ -1,30 +1,45 @@
 """The twelve generated types of question: drafted, chosen, worded, and answered for each subset."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from random import Random
 from string import ascii_uppercase
 
-from trigpoint.benchmarks.revsi.builder import ALL_FRAMES, amounts
-from trigpoint.benchmarks.revsi.builder.balance import choose, shuffled_options, thin
-from trigpoint.benchmarks.revsi.builder.directions import EASY, HARD, direction
+from trigpoint.benchmarks.revsi.builder import ALL_FRAMES
+from trigpoint.benchmarks.revsi.builder.budgets import Shown
+from trigpoint.benchmarks.revsi.builder.drafts import (
+    EASY,
+    HARD,
+    Draft,
+    Survey,
+    area,
+    count_one,
+    count_two,
+    direction,
+    distance,
+    nearness,
+    size,
+)
 from trigpoint.benchmarks.revsi.builder.items import Answer, Item, is_asked_in
-from trigpoint.benchmarks.revsi.builder.nearness import nearness
 from trigpoint.benchmarks.revsi.builder.rules import Rules, fill
 from trigpoint.benchmarks.revsi.builder.scenes import Instances, Scene
-from trigpoint.benchmarks.revsi.builder.survey import Draft, Survey
-from trigpoint.benchmarks.revsi.builder.visibility import Shown
 from trigpoint.core.builder import BuildJob
 from trigpoint.core.problems import ProblemLog, counted, quoted, some
 
+# A small data set has no questions to spare, so an answer is never thinned below this many.
+LEAST_KEPT = 10
+# How much commoner a direction may be than the rarest, and a band of numbers than the mean band.
+OVER_RAREST, OVER_MEAN = 1.25, 2
+
 DRAFTERS: dict[str, Callable[[Survey, str, Random], Iterable[Draft]]] = {
-    "object_counting_single": amounts.count_one,
-    "object_counting_multiple": amounts.count_two,
-    "object_abs_distance": amounts.distance,
-    "object_size_estimation": amounts.size,
-    "room_size_estimation_single": partial(amounts.area, several_rooms=False),
-    "room_size_estimation_multiple": partial(amounts.area, several_rooms=True),
+    "object_counting_single": count_one,
+    "object_counting_multiple": count_two,
+    "object_abs_distance": distance,
+    "object_size_estimation": size,
+    "room_size_estimation_single": partial(area, several_rooms=False),
+    "room_size_estimation_multiple": partial(area, several_rooms=True),
     "object_rel_distance_closest": partial(nearness, farthest=False),
     "object_rel_distance_farthest": partial(nearness, farthest=True),
     "object_rel_direction_forward_easy": partial(direction, sectors=EASY, backward=False),
@@ -36,6 +51,51 @@ DRAFTERS: dict[str, Callable[[Survey, str, Random], Iterable[Draft]]] = {
 _NEVER_THINNED = ("room_size_estimation", "object_rel_distance")
 
 Chosen = list[tuple[Scene, Draft]]
+
+
+def choose(drafts: list[Draft], cap: int, asked: Counter[Hashable], rng: Random) -> list[Draft]:
+    """Up to `cap` about different things, each with the answer that is rarest in `asked`, which is kept up to date."""
+    rng.shuffle(drafts)
+    chosen: list[Draft] = []
+    left = [(draft, frozenset(draft.names)) for draft in drafts]
+    while left and len(chosen) < cap:
+        draft, subject = min(left, key=lambda each: asked[each[0].band])
+        chosen.append(draft)
+        asked[draft.band] += 1
+        left = [each for each in left if each[1] != subject]
+    return chosen
+
+
+def thin(drafts: Sequence[Draft], rng: Random) -> list[int]:
+    """The places of those to keep, in order. Any options must be the same for all."""
+    if not drafts:
+        return []
+    bands = Counter(draft.band for draft in drafts)
+    if options := drafts[0].options:
+        limit = OVER_RAREST * min(bands[option] for option in options)
+    else:
+        limit = OVER_MEAN * len(drafts) / len(bands)
+    room = dict.fromkeys(bands, max(LEAST_KEPT, math.ceil(limit)))
+    kept = []
+    for place in rng.sample(range(len(drafts)), len(drafts)):
+        if room[drafts[place].band]:
+            room[drafts[place].band] -= 1
+            kept.append(place)
+    return sorted(kept)
+
+
+def shuffled_options(drafts: Sequence[Draft], rng: Random) -> list[tuple[str, ...]]:
+    """Each draft's options in a random order, with every place holding the answer equally often."""
+    start = rng.randrange(12)
+    turns = rng.sample(range(start, start + len(drafts)), len(drafts))
+    orders = []
+    for draft, turn in zip(drafts, turns, strict=True):
+        order = [option for option in draft.options if option != draft.answer]
+        rng.shuffle(order)
+        if draft.options:
+            order.insert(turn % len(draft.options), draft.answer)
+        orders.append(tuple(order))
+    return orders
 
 
 def generate(

@@ -9,11 +9,11 @@ from pathlib import Path
 from threading import Event
 
 from trigpoint.benchmarks.revsi.builder import ALL_FRAMES
-from trigpoint.benchmarks.revsi.builder.frame_index import Frames, nested_frames
+from trigpoint.benchmarks.revsi.builder.budgets import Frames, nested_frames
 from trigpoint.benchmarks.revsi.builder.scenes import Scene
 from trigpoint.core.builder import BuildJob
 from trigpoint.core.problems import InputError, ProblemLog, counted, quoted, refusal, some
-from trigpoint.formats.kinds import VIDEO_SUFFIXES
+from trigpoint.formats.text import VIDEO_SUFFIXES
 from trigpoint.formats.video import Frame, Scaler, Video, open_video, write_video
 from trigpoint.runtime.files import listing, reading
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from trigpoint.benchmarks.revsi import PROBES
 from trigpoint.core.problems import InputError, Place, quoted, refusal
-from trigpoint.formats.ids import normal_id
+from trigpoint.formats.tables import normal_id
 
 NATIVE, LMMS_EVAL, VSI_FORK = "native", "lmms-eval", "thinking-in-space"
 VLMEVALKIT, MS_SWIFT, INSPECT = "VLMEvalKit", "ms-swift", "Inspect"

@@ -1,5 +1,6 @@
 """The entries of one file, whose kind is told by its content."""
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -15,14 +16,19 @@ from trigpoint.benchmarks.revsi.replies.entries import (
     claims_of,
     entry_of,
 )
+from trigpoint.benchmarks.revsi.replies.harnesses import lmms_eval_entry, ms_swift_entry, vlmevalkit_entry
 from trigpoint.core.limits import Limits
-from trigpoint.core.problems import InputError, ProblemLog, quoted, refusal
-from trigpoint.formats.ids import normal_id
+from trigpoint.core.problems import InputError, Place, ProblemLog, counted, quoted, refusal
 from trigpoint.formats.jsons import JsonObject, json_values
-from trigpoint.formats.kinds import file_kind
-from trigpoint.formats.tables import NoHeaderError, column_name, parse_table
-from trigpoint.formats.text import read_start, read_text
+from trigpoint.formats.tables import NoHeaderError, Table, column_name, normal_id, parse_table
+from trigpoint.formats.text import file_kind, read_start, read_text
 from trigpoint.runtime.files import reading
+
+_COMMA = re.compile(r"\s*-?\d+,\d+\s*")
+_POINT = re.compile(r"-?\d+\.\d+")
+_MAYBE_THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2},\d{3}\s*")
+_TRUTH_COLUMNS = ("ground_truth", "answer")
+_KEEP_EXACT = "Use JSON to keep replies exactly as the model gave them."
 
 _LAYOUTS = (("id", "response"), ("id", "prediction"), ("index", "prediction"))
 _REPLY_FIELDS = ("filtered_resps", "response", "prediction")
@@ -30,6 +36,30 @@ _KEYS = ("id", *_REPLY_FIELDS)
 
 
 _field_name = lru_cache(maxsize=256)(column_name)
+
+
+def restore_points(table: Table, column: str, where: Place, log: ProblemLog) -> None:
+    """Put decimal points back into the column of replies, if it was saving the table that took them out."""
+    with_comma = [(line, row) for line, row in table.rows if _COMMA.fullmatch(row[column])]
+    if not with_comma:
+        return
+    count = len(with_comma)
+    numbers = [row.get(name, "") for _, row in table.rows for name in (column, *_TRUTH_COLUMNS)]
+    truths = [row.get(name, "") for _, row in table.rows for name in _TRUTH_COLUMNS]
+    # A spreadsheet rewrites every number or none. Beside decimal points, a comma is the model's own.
+    if any(map(_POINT.fullmatch, numbers)) or not (table.delimiter != "," or any(map(_COMMA.fullmatch, truths))):
+        message = f"{counted(count, 'reply')} with a comma in a number, which the official reading scores 0"
+        fix = "If a spreadsheet put them in, save with decimal points, or with semicolons and commas throughout."
+        log.warn("decimal-comma", where, message, fix, count, public=True)
+        return
+    if all(_MAYBE_THOUSANDS.fullmatch(cell) for cell in numbers if _COMMA.fullmatch(cell)):
+        line, row = with_comma[0]
+        message = f"the comma in {quoted(row[column])} may mark decimals or thousands, and no other number tells which"
+        raise refusal("decimal-comma", f"{where}, line {line}", message, _KEEP_EXACT, public=True)
+    for _, row in with_comma:
+        row[column] = row[column].replace(",", ".")
+    message = f"{counted(count, 'reply')} such as 2,5 read as 2.5: the table was saved with decimal commas"
+    log.warn("decimal-comma", where, message, _KEEP_EXACT, count, public=True)
 
 
 def read_file(path: Path, limits: Limits, log: ProblemLog) -> list[Entry]:
@@ -71,8 +101,6 @@ def _read_zip(path: Path, limits: Limits, log: ProblemLog) -> list[Entry]:
 
 
 def _read_table(text: str, path: Path, log: ProblemLog) -> list[Entry]:
-    from trigpoint.benchmarks.revsi.replies.decimal_commas import restore_points
-
     table = parse_table(text, _LAYOUTS[0], path, otherwise=_LAYOUTS[1:])
     if table.rows:
         restore_points(table, "response" if "response" in table.rows[0][1] else "prediction", path, log)
@@ -149,17 +177,11 @@ def _read_rows(rows: Iterable[tuple[str, Fields]], log: ProblemLog) -> list[Entr
 
 def _read_row(row: Fields, where: str) -> Entry:
     if "filtered_resps" in row:
-        from trigpoint.benchmarks.revsi.replies import lmms_eval
-
-        return lmms_eval.read_row(row, where)
+        return lmms_eval_entry(row, where)
     if "response" in row and "messages" in row and ("labels" in row or "videos" in row):
-        from trigpoint.benchmarks.revsi.replies import ms_swift
-
-        return ms_swift.read_row(row, where)
+        return ms_swift_entry(row, where)
     if "prediction" in row and not ("response" in row and "id" in row):
-        from trigpoint.benchmarks.revsi.replies import vlmevalkit
-
-        return vlmevalkit.read_row(row, where)
+        return vlmevalkit_entry(row, where)
     if absent := [name for name in _LAYOUTS[0] if name not in row]:
         raise refusal("wrong-shape", where, f"this row has no {' and no '.join(absent)}", FIX)
     return entry_of(where, NATIVE, checked_id(row["id"], where), row["response"], claims_of(row))

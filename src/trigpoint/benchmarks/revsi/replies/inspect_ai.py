@@ -20,8 +20,8 @@ from trigpoint.benchmarks.revsi.replies.entries import (
 )
 from trigpoint.benchmarks.revsi.replies.subsets import subset_in_name, subset_named
 from trigpoint.core.problems import ProblemLog, quoted, refusal
-from trigpoint.formats.ids import normal_id
 from trigpoint.formats.jsons import json_values
+from trigpoint.formats.tables import normal_id
 from trigpoint.formats.text import as_text
 
 if TYPE_CHECKING:

@@ -1,21 +1,161 @@
-"""Replies spread over files and folders."""
+"""Replies spread over files and folders: finding those of the benchmark, and joining them by question."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
-from trigpoint.benchmarks.revsi.replies.entries import FIX, Entry, NoRepliesError
+from trigpoint.benchmarks.revsi import prompts, questions
+from trigpoint.benchmarks.revsi.replies.entries import FIX, MS_SWIFT, NATIVE, Entry, NoRepliesError
 from trigpoint.benchmarks.revsi.replies.files import read_file
-from trigpoint.benchmarks.revsi.replies.harness_tasks import Found, other_tasks
+from trigpoint.benchmarks.revsi.replies.subsets import subset_in_name, subset_named
 from trigpoint.core.limits import Limits
 from trigpoint.core.problems import ProblemLog, counted, quoted, refusal, some
 from trigpoint.formats.submitted import require_inside
 from trigpoint.formats.tables import NoHeaderError
 from trigpoint.runtime.files import listing
 
+_KINDS = {
+    name: {kind for kinds in categories.values() for kind in kinds}
+    for name, categories in (("revsi", questions.REVSI_CATEGORIES), ("vsibench", questions.VSIBENCH_CATEGORIES))
+}
+_NAMES = {"revsi": re.compile("revsi"), "vsibench": re.compile("(?<!re)vsi[-_ ]?bench")}
+_VARIANT = re.compile(r"vsi[-_ ]?bench[-_ ](?:debiased|pruned|multiimage)")
+_LMMS_NAME = re.compile(r"\d_samples_(.+)\.jsonl")
+
+# One reply, or one for each of Inspect's epochs where they differ.
+Attempts = tuple[str, ...]
+
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".eval")
 
 Files = dict[Path, list[Entry]]
+
+
+class Found(NamedTuple):
+    """What reading one file gave."""
+
+    entries: list[Entry]
+    log: ProblemLog
+
+
+def other_tasks(files: Mapping[Path, Found], benchmark: str, subset: str | None) -> set[Path]:
+    """The files to leave out. There are none unless another file shows that it is the one meant."""
+    shown = {path: _benchmarks_shown(path, found.entries) for path, found in files.items()}
+    ours = {path for path in files if benchmark in shown[path]}
+    if not ours:
+        return set()
+    others = {path for path in files.keys() - ours if shown[path] or _is_from_a_harness(path, files[path])}
+    subsets = {path: _subset_shown(path, files[path].entries) for path in ours}
+    if subset and subset in subsets.values():
+        others |= {path for path in ours if subsets[path] not in (None, subset)}
+    if subset == "debiased" and (meant := {p for p in ours if "debiased" in _task_name(p, files[p].entries)}):
+        return others | (ours - meant)
+    variants = {path for path in ours if _VARIANT.search(_task_name(path, files[path].entries))}
+    return others | (variants if variants != ours else set())
+
+
+def _task_name(path: Path, entries: Sequence[Entry]) -> str:
+    in_name = _LMMS_NAME.search(path.name)
+    return ((entries and entries[0].claims.task) or (in_name[1] if in_name else path.name)).lower()
+
+
+def _benchmarks_shown(path: Path, entries: Sequence[Entry]) -> set[str]:
+    """Those that the file may be for, by its question types and then by its name or prompts."""
+    kinds = {entry.claims.kind for entry in entries if isinstance(entry.claims.kind, str)} - {""}
+    by_kind = {name for name, known in _KINDS.items() if kinds and kinds <= known}
+    by_name = {name for name, pattern in _NAMES.items() if pattern.search(_task_name(path, entries))}
+    if len(by_kind) == 1:
+        return by_kind
+    if by_name or by_kind:
+        return by_name or by_kind
+    if any(prompts.ASK_NUMBER_REVSI in entry.claims.prompt for entry in entries):
+        return {"revsi"}
+    return set(_KINDS) if any(prompts.OPENING in entry.claims.prompt for entry in entries) else set()
+
+
+def _subset_shown(path: Path, entries: Sequence[Entry]) -> str | None:
+    named = {subset_named(entry.claims.subset) for entry in entries} - {None}
+    return named.pop() if len(named) == 1 else None if named else subset_in_name(path.name)
+
+
+def _is_from_a_harness(path: Path, found: Found) -> bool:
+    """Another task's rows often cannot be read at all, for want of an id."""
+    if found.entries:
+        return found.entries[0].harness != NATIVE
+    return bool(_LMMS_NAME.search(path.name)) or all(problem.code == "bad-id" for problem in found.log.problems)
+
+
+@dataclass(frozen=True)
+class Replies:
+    by_id: dict[str, Attempts] = field(default_factory=dict)
+    # The ids for which the harness recorded a failure and no reply, each with its cause.
+    failed: dict[str, str] = field(default_factory=dict)
+
+
+def join_replies(files: Mapping[Path, Sequence[Entry]], log: ProblemLog) -> Replies:
+    kept: dict[tuple[str, int], Entry] = {}
+    failures: dict[tuple[str, int], Entry] = {}
+    repeated = set()
+    for path, entries in files.items():
+        for entry in _without_reruns(entries, path, log):
+            key = (str(entry.id), entry.epoch)
+            if entry.failure:
+                # A sure failure outranks a doubtful one, whichever file comes first.
+                if key not in failures or entry.reply is None:
+                    failures[key] = entry
+            elif (earlier := kept.setdefault(key, entry)) is entry:
+                continue
+            elif earlier.reply == entry.reply:
+                repeated.add(key[0])
+            else:
+                other = f"{quoted(earlier.reply)} at {earlier.where}"
+                message = f"the id {quoted(entry.id)} has two replies: {quoted(entry.reply)} here and {other}"
+                log.error("repeated-id", entry.where, message, "Keep one reply a question; do not mix runs or subsets.")
+    if repeated:
+        message = f"{counted(len(repeated), 'id')} repeated with the same reply, counted once: {some(sorted(repeated))}"
+        log.note("repeated-id", "", message, count=len(repeated))
+
+    unmended = {key: entry for key, entry in failures.items() if key not in kept}
+    if doubtful := {key: entry for key, entry in unmended.items() if entry.reply is not None}:
+        kept |= doubtful
+        _report_doubtful(list(doubtful.values()), log)
+
+    epochs: dict[str, list[str]] = {}
+    for key in sorted(kept, key=lambda key: key[1]):
+        epochs.setdefault(key[0], []).append(kept[key].reply or "")
+    failed = {key[0]: entry.failure for key, entry in unmended.items() if key not in kept}
+    if partly := sorted(failed.keys() & epochs.keys()):
+        message = f"{counted(len(partly), 'question')} failed in some epochs, scored on the others: ids {some(partly)}"
+        log.warn("failed-request", "", message, "Run inspect eval-retry.", len(partly), public=True)
+        log.mark_unofficial("failed epochs left out")
+    by_id = {question_id: tuple(texts if len(set(texts)) > 1 else texts[:1]) for question_id, texts in epochs.items()}
+    return Replies(by_id, {question_id: cause for question_id, cause in failed.items() if question_id not in epochs})
+
+
+def _report_doubtful(entries: Sequence[Entry], log: ProblemLog) -> None:
+    """They score 0, as in the harness, since nothing tells them from a model's own silence."""
+    ids, count = sorted({str(entry.id) for entry in entries}), counted(len(entries), "empty reply")
+    message = f"{count} may stand for a failed request ({entries[0].failure}): ids {some(ids)}"
+    log.warn(
+        "failed-request", "", message, "Ask those questions again, and give both files.", len(entries), public=True
+    )
+    log.mark_unofficial(f"{count} that may be failed requests, scored 0")
+
+
+def _without_reruns(entries: Sequence[Entry], path: Path, log: ProblemLog) -> Sequence[Entry]:
+    """ms-swift appends to its file, so there the last row counts. Between files nothing says which came last."""
+    appended = [entry for entry in entries if entry.harness == MS_SWIFT]
+    # A rerun that failed does not undo a reply.
+    last = {entry.id: entry for entry in sorted(appended, key=lambda entry: not entry.failure)}
+    if again := sorted({str(entry.id) for entry in appended if last[entry.id] is not entry}):
+        message = (
+            f"{counted(len(again), 'question')} answered again by a rerun; the last reply counts: ids {some(again)}"
+        )
+        log.warn("rerun", path, message, "Give each run of swift infer its own --result_path.", len(again), public=True)
+        return [entry for entry in entries if entry.harness != MS_SWIFT or last[entry.id] is entry]
+    return entries
 
 
 def read_files(paths: Sequence[Path], benchmark: str, subset: str | None, limits: Limits, log: ProblemLog) -> Files:

@@ -7,7 +7,7 @@ from pathlib import Path
 from trigpoint.benchmarks.revsi import SUBSETS
 from trigpoint.benchmarks.revsi.replies.entries import Entry
 from trigpoint.core.problems import quoted, refusal, suggest
-from trigpoint.formats.ids import normal_id
+from trigpoint.formats.tables import normal_id
 
 WRONG_SUBSET_FIX = "Each subset has its own answers: score replies against the one that they were made for."
 

@@ -7,10 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from trigpoint.benchmarks.scannetpp import mesh_mistakes
-from trigpoint.benchmarks.scannetpp.instance.arrays import Held, accept_instances
-from trigpoint.benchmarks.scannetpp.instance.labels import read_numbering, report_renumbered
-from trigpoint.benchmarks.scannetpp.instance.lists import Listed, read_instances
-from trigpoint.benchmarks.scannetpp.instance.mask_files import read_mask
 from trigpoint.benchmarks.scannetpp.instance.matching import (
     FEWEST_VERTICES,
     THRESHOLDS,
@@ -21,7 +17,16 @@ from trigpoint.benchmarks.scannetpp.instance.matching import (
     counts_as_target,
     match_instances,
 )
-from trigpoint.benchmarks.scannetpp.mesh_scorer import MeshScorer
+from trigpoint.benchmarks.scannetpp.instance.predictions import (
+    Held,
+    Listed,
+    accept_instances,
+    read_instances,
+    read_mask,
+    read_numbering,
+    report_renumbered,
+)
+from trigpoint.benchmarks.scannetpp.meshes import MeshScorer
 from trigpoint.benchmarks.scannetpp.submission import INSTANCE
 from trigpoint.benchmarks.scannetpp.vertex_truth import IDS_A_CLASS, INSTANCE_COLUMN, MASKED, VertexRuns
 from trigpoint.core.problems import ProblemLog, counted

@@ -14,9 +14,8 @@ from PIL import Image
 from trigpoint.benchmarks.scannetpp import IMAGE_METRICS
 from trigpoint.benchmarks.scannetpp.nvs import mistakes as render_mistakes
 from trigpoint.benchmarks.scannetpp.nvs.colours import match_colours
-from trigpoint.benchmarks.scannetpp.nvs.comparing import GPU_BATCH, Comparer, Pair, gpu_named
+from trigpoint.benchmarks.scannetpp.nvs.comparing import GPU_BATCH, Comparer, GpuRender, Pair, gpu_named, gpu_render
 from trigpoint.benchmarks.scannetpp.nvs.frames import IPHONE, Frame, other_tracks_photo, read_frames, read_public_frames
-from trigpoint.benchmarks.scannetpp.nvs.gpu_renders import GpuRender, gpu_render
 from trigpoint.benchmarks.scannetpp.nvs.lpips_weights import IMAGENET, LoadedLpips, load_lpips
 from trigpoint.benchmarks.scannetpp.nvs.mistakes import error_of, grid_of
 from trigpoint.benchmarks.scannetpp.nvs.render_files import (

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.benchmarks.scannetpp.vertex_files import read_vertex_file, wrong_length
+from trigpoint.benchmarks.scannetpp.meshes import read_vertex_file, wrong_length
 from trigpoint.core.limits import Limits
 from trigpoint.core.problems import InputError, Place, ProblemLog, refusal
-from trigpoint.formats.arrays import as_array
+from trigpoint.formats.arrays import as_array, load_npy
 from trigpoint.formats.integers import line_of_row, parse_integer_rows
-from trigpoint.formats.kinds import file_kind
-from trigpoint.formats.npy import load_npy
 from trigpoint.formats.submitted import plain_utf8
+from trigpoint.formats.text import file_kind
 
 FIX = "Write a line a vertex: its class's 0-based line in top100.txt, or three ranked ones with commas."
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.benchmarks.scannetpp import mesh_mistakes
-from trigpoint.benchmarks.scannetpp.mesh_scorer import MeshScorer
+from trigpoint.benchmarks.scannetpp.meshes import MeshScorer
 from trigpoint.benchmarks.scannetpp.semantic.label_files import accept_labels, read_labels
 from trigpoint.benchmarks.scannetpp.submission import SEMANTIC
 from trigpoint.benchmarks.scannetpp.vertex_truth import LABEL_COLUMNS, MOST_LABELS

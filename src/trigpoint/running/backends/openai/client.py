@@ -28,8 +28,7 @@ from trigpoint.running.backends.chat import (
     interleaved,
     is_video,
 )
-from trigpoint.running.backends.openai.completions import read_completion
-from trigpoint.running.backends.openai.errors import complaint_in, failure_of
+from trigpoint.running.backends.openai.responses import complaint_in, failure_of, read_completion
 from trigpoint.runtime.secrets import recordable, scrubbed, secrets_in
 
 DEFAULT_TIMEOUT = 300.0

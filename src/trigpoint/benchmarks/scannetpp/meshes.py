@@ -1,6 +1,8 @@
-"""What the semantic and instance tasks share: a unit is a scene, with a text file and its vertices' truth."""
+"""What the semantic and instance tasks share: a unit is a scene, whose files have something for each vertex."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -12,9 +14,35 @@ from trigpoint.benchmarks.scannetpp.release import (
     read_instance_classes,
 )
 from trigpoint.benchmarks.scannetpp.submission import SubmissionReader
-from trigpoint.benchmarks.scannetpp.vertex_truth import IDS_A_CLASS, LABEL_COLUMNS, Deriver, VertexRuns, read_prepared
-from trigpoint.core.problems import ProblemLog, refusal
+from trigpoint.benchmarks.scannetpp.vertex_truth import (
+    IDS_A_CLASS,
+    LABEL_COLUMNS,
+    RELEASE_HINT,
+    Deriver,
+    VertexRuns,
+    read_prepared,
+)
+from trigpoint.core.limits import Limits
+from trigpoint.core.problems import InputError, Place, ProblemLog, refusal
 from trigpoint.core.scorer import P, R, Scorer, Truth
+from trigpoint.formats.submitted import read_submitted
+
+# Three labels from numpy.savetxt, in UTF-16, take 152.
+MOST_BYTES_A_VERTEX = 200
+_SPARE_BYTES = 2**20
+
+
+def read_vertex_file(path: Path, vertices: int | None, limits: Limits, fix: str = "Check the path.") -> bytes:
+    """A file that is far too long for its mesh is refused unread."""
+    with suppress(OSError):  # reading says what is wrong
+        if vertices and (size := os.path.getsize(path)) > _SPARE_BYTES + MOST_BYTES_A_VERTEX * vertices:  # noqa: PTH202
+            raise wrong_length(path, f"expected a file for {vertices:,} vertices, and found {size:,} bytes")
+    return read_submitted(path, limits, fix)
+
+
+def wrong_length(path: Place, message: str) -> InputError:
+    fix = f"Predict on every vertex of mesh_aligned_0.05.ply, in its order. {RELEASE_HINT}"
+    return refusal("wrong-length", path, message, fix, public=True)
 
 
 class MeshScorer(SubmissionReader[Path, P, R], Scorer[Path, Path | P, R]):

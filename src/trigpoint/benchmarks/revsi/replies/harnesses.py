@@ -1,0 +1,92 @@
+"""The rows that lmms-eval, ms-swift and VLMEvalKit write."""
+
+from trigpoint.benchmarks.revsi.replies.entries import (
+    LMMS_EVAL,
+    MS_SWIFT,
+    NATIVE,
+    VLMEVALKIT,
+    Entry,
+    Fields,
+    as_fields,
+    as_list,
+    checked_id,
+    claims_of,
+    content_text,
+    entry_of,
+)
+from trigpoint.benchmarks.revsi.replies.subsets import subset_of_video
+from trigpoint.core.problems import refusal
+
+
+def lmms_eval_entry(row: Fields, where: str) -> Entry:
+    """Read a sample of lmms-eval, or of the fork that VSI-Bench was published with."""
+    question, prompt, position = _question(row), row.get("input"), row.get("doc_id")
+    claims = claims_of(question)
+    if claims.answer is None:
+        claims = claims._replace(answer=row.get("target"))
+    if not question:
+        if not (prompt and isinstance(prompt, str) and isinstance(position, int)):
+            message = "this lmms-eval sample has neither a question id nor its input; doc_id is only a position"
+            fix = "Give the samples of a revsi or vsibench task, as --log_samples writes them."
+            raise refusal("bad-id", where, message, fix)
+        claims = claims._replace(prompt=prompt, position=position)
+    reply = _unwrapped(row["filtered_resps"])
+    if isinstance(reply, list):
+        message = f"filtered_resps holds {len(reply):,} replies, and one is needed"
+        raise refusal("wrong-shape", where, message, "Run the task with one generation a question.")
+    entry = entry_of(where, LMMS_EVAL, checked_id(question["id"], where) if question else None, reply, claims)
+    if entry.reply == "" and not _was_heard_from(row):
+        return entry._replace(failure="many of lmms-eval's back ends write a failure so")
+    return entry
+
+
+def _question(row: Fields) -> Fields:
+    """Newer releases drop `doc`. These tasks copy it into every metric, but --predict_only computes none."""
+    return next((fields for fields in map(as_fields, (row.get("doc"), *row.values())) if "id" in fields), {})
+
+
+def _unwrapped(value: object) -> object:
+    while isinstance(value, list) and len(value) == 1:
+        (value,) = value
+    return value
+
+
+def _was_heard_from(row: Fields) -> bool:
+    """`resps` has the text before its reasoning was stripped."""
+    counts = map(as_fields, as_list(row.get("token_counts")))
+    return bool(_unwrapped(row.get("resps"))) or any(count.get("output_tokens") for count in counts)
+
+
+def ms_swift_entry(row: Fields, where: str) -> Entry:
+    """Read a result of `swift infer`, which by default drops every column but the conversation and the videos."""
+    video = next((video for video in as_list(row.get("videos")) if isinstance(video, str)), "")
+    messages = map(as_fields, as_list(row["messages"]))
+    prompts = [content_text(message.get("content")) for message in messages if message.get("role") == "user"]
+    claims = claims_of(row)
+    claims = claims._replace(
+        subset=subset_of_video(video) or claims.subset,
+        answer=row.get("labels") or claims.answer,
+        video=video,
+        prompt=prompts[-1] if prompts else "",
+    )
+    question_id = None if row.get("id") is None else checked_id(row["id"], where)
+    if question_id is None and not (claims.video and claims.prompt):
+        message = "this ms-swift row has neither an id nor a video and a prompt"
+        raise refusal("bad-id", where, message, "Run swift infer with --remove_unused_columns false to keep the id.")
+    return entry_of(where, MS_SWIFT, question_id, row["response"], claims)
+
+
+def vlmevalkit_entry(row: Fields, where: str) -> Entry:
+    """Read a row of VLMEvalKit's table: the data set's columns, then `index` (a position) and `prediction`."""
+    reply, claims = row["prediction"], claims_of(row)
+    if "index" not in row:
+        return entry_of(where, NATIVE, checked_id(row.get("id"), where), reply, claims)
+    if claims.answer is None:
+        claims = claims._replace(answer=row.get("answer"))
+    if "id" in row:
+        return entry_of(where, VLMEVALKIT, checked_id(row["id"], where), reply, claims)
+    if not (row.get("video") and row.get("question")):
+        message = "this row has no id, and index is only a position"
+        raise refusal("bad-id", where, message, "Keep the column id, or video, question and the options.")
+    prompt = f"{row['question']}\n{row.get('options') or row.get('candidates') or ''}"
+    return entry_of(where, VLMEVALKIT, None, reply, claims._replace(video=str(row["video"]), prompt=prompt))

@@ -1,1 +1,0 @@
-"""Who may log in, and how the site reaches them."""
