@@ -215,7 +215,10 @@ def _number(cell: object) -> float | None:
 
 
 class Mark(msgspec.Struct, frozen=True, order=True, omit_defaults=True):
-    """How `run` judged a split. With the official rubrics, it also says by whom, and what else left the protocol."""
+    """How `run` judged a split. The official scripts write no such file.
+
+    With the official rubrics, it also says by whom, and what else left the protocol.
+    """
 
     rubrics: str
     wording: str

@@ -48,6 +48,7 @@ _STAMPED_BYTES = 2**16
 
 
 def frame_numbers(view: str, video: Video) -> list[int]:
+    """Return the frames that the official scripts choose for a picture."""
     if view == PAIR:
         return [0, int(0.75 * (len(video) - 1))]
     candidates = video.evenly_spaced(_CANDIDATES)

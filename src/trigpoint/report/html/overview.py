@@ -148,7 +148,7 @@ def _flattened(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple
 
 
 def standings(peers: Peers, entries: Sequence[Entry], progress: Progress) -> Json:
-    """A result goes by its place among `entries`."""
+    """Make the ranked table of results that may be compared. A result goes by its place among `entries`."""
     order, first = ranked(peers.entries), peers.entries[0]
     gaps = tested_gaps([entry for rank, entry in order if rank], progress)
     return {

@@ -174,7 +174,10 @@ HARD = Sectors(("front-left", "back-left", "back-right", "front-right"), (0, 90,
 
 
 def direction(survey: Survey, kind: str, rng: Random, *, sectors: Sectors, backward: bool) -> Iterator[Draft]:
-    """No draw depends on a sector's name, so a mirrored scene gets the same questions."""
+    """Ask where a third object lies for someone at one who faces a second, or faces away from it.
+
+    No draw depends on a sector's name, so a mirrored scene gets the same questions.
+    """
     widths = _widths(survey.scene.boxes)
     rows = {name: row for name, row in survey.unique(kind).items() if widths[row] <= MOST_WIDTH}
     names, boxes = list(rows), survey.scene.boxes.take(list(rows.values()))
@@ -216,6 +219,7 @@ def _bearings(offsets: Floats) -> Floats:
 
 
 def nearness(survey: Survey, kind: str, rng: Random, *, farthest: bool) -> Iterator[Draft]:
+    """Ask which of four things is closest to an object, or farthest from it."""
     anchors, instances = list(survey.unique(kind)), survey.scene.instances
     names = list(anchors) if farthest else survey.names(kind)
     rng.shuffle(anchors)

@@ -54,7 +54,10 @@ Chosen = list[tuple[Scene, Draft]]
 
 
 def choose(drafts: list[Draft], cap: int, asked: Counter[Hashable], rng: Random) -> list[Draft]:
-    """Up to `cap` about different things, each with the answer that is rarest in `asked`, which is kept up to date."""
+    """Choose up to `cap` drafts about different things, so that no answer is worth guessing.
+
+    Each has the answer that is rarest in `asked`, which is kept up to date.
+    """
     rng.shuffle(drafts)
     chosen: list[Draft] = []
     left = [(draft, frozenset(draft.names)) for draft in drafts]

@@ -39,6 +39,7 @@ class _Written(msgspec.Struct):
 
 
 def read_handwritten(path: Path, scenes: Sequence[Scene], shown: Mapping[str, Shown], log: ProblemLog) -> list[Item]:
+    """Read the questions that a user wrote, such as those of route planning."""
     by_id, unplaced = {scene.id: scene for scene in scenes}, []
     items: dict[tuple[object, ...], Item] = {}
     for position, record in enumerate(read_records(path, _FIX), 1):

@@ -28,6 +28,7 @@ def contradiction(claims: Claims, question: Question) -> str | None:
 
 
 def disagreements(entries: Iterable[Entry], asked: Mapping[str, Question]) -> list[tuple[Entry, str]]:
+    """List the rows whose ground truth is not the data's. They were made for other questions."""
     return [
         (entry, found)
         for entry in entries
@@ -36,6 +37,8 @@ def disagreements(entries: Iterable[Entry], asked: Mapping[str, Question]) -> li
 
 
 class Identifier:
+    """Finds the question of a row that has no id, by its prompt and by its video or its position."""
+
     def __init__(self, asked: Mapping[str, Question]) -> None:
         self._asked = asked
         self._phrases: dict[str, dict[str, list[str]]] = {}

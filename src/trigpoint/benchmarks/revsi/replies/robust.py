@@ -15,6 +15,7 @@ from typing import NamedTuple
 from trigpoint.benchmarks.revsi.answers import AMBIGUOUS, CUT_OFF, NO_ANSWER, OFFICIAL, Reading, grade, official_reading
 from trigpoint.benchmarks.revsi.questions import Question
 
+# The words around a mention that take it back.
 _CONTEXT = 60
 _CLAUSE_END = re.compile(r"[.,;:!?]\s|\n|\b(?:but|so|because|since)\b", re.IGNORECASE)
 _DENIAL = re.compile(
@@ -29,70 +30,13 @@ _JOINER = re.compile(
 # "3 chairs or 4", "A. left or B. right"
 _OR_AFTER_WORDS = re.compile(r"[.)]?[\w ,-]{1,30} or(?: maybe)?[ (*]{1,4}", re.IGNORECASE)
 
+# Amounts.
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
     "eighteen nineteen"
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORD_VALUES = {word: value for value, word in enumerate(_SMALL.split())}
-
-# Not the D of "3D" and "I'd", nor the letters of "e.g." and "A-frame".
-_LETTER = re.compile(r"(?<![\w'\u2019])(?<!\w\.)(?<!\d-)[A-Za-z](?!\w|['\u2019]\w|\.[a-z]\.|-[a-z]{2})")
-_WORD_AFTER_ARTICLE = re.compile(
-    r" {1,3}+[\"*]{0,2}+(?!(?:is|was|or|and|because|since|as|seems|appears|would|should|based|given|which|"
-    r"due|The|This|It)\b)(\w{1,30})"
-)
-_OPENS_SENTENCE = re.compile(r"(?:\A|[.!?:\n])[\s*\"'-]{0,6}\Z")
-_LABEL = re.compile(r"\(?[A-Za-z][.):]\s*+")
-_WORD = re.compile(r"[^\W_]++")
-_LEADS_TO_OPTION = re.compile(r"(?:\A|\b(?:is|be|s) )(?:(?:to|on|at|in) )?(?:(?:the|a|an|my|your) )?\Z")
-
-_THINK_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
-_THINK_START = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
-_ENCLOSURES = {
-    "answer-tag": re.compile(r"(?:<answer>|<\|begin_of_box\|>)([^<]*+)(?:</answer>|<\|end_of_box\|>)", re.IGNORECASE),
-    "boxed": re.compile(r"\\boxed ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,40}+\}){0,80}+\}){0,200}+)\}"),
-}
-_MARKUP = re.compile(r"\\(?:text|math)[a-z]{0,4}+|\\boxed|\\[()\[\],;! ]|<\|\w{1,20}+\|>|</?[a-z]{1,10}+>|[${}`*]|__")
-_FORMULA = re.compile(r"\\(?:[dt]?frac|sqrt|times|cdot|pi)")
-_STATEMENT = re.compile(
-    r"\b(?:answer|(?:correct|best|right|final) (?:option|choice))[\"']?"
-    r"(?: (?:is|would be|should be|will be)\b ?:?| ?[:=])|\bI(?: would|'d| will|'ll)? (?:pick|choose|select|go with)\b",
-    re.IGNORECASE,
-)
-_BEFORE_ANSWER = re.compile(
-    r"[\s\"'(\[~\u2248]{0,12}+(?:(?:option|choice|about|approximately|around|roughly|probably|likely)[\s\"'(]{1,4}+){0,3}",
-    re.IGNORECASE,
-)
-_OPENING = re.compile(r"[\s\"'(\[]{0,12}+")
-# Numbered steps, or the options said back.
-_LIST = re.compile(r"\s*+[1A][.)] [^\n]*+\n(?:[^\n]*+\n){0,20}?\s{0,4}[2B][.)] ")
-# Beyond this many, a reply is a list and not an answer.
-_MOST_MENTIONS = 200
-
-
-class Mention(NamedTuple):
-    start: int
-    end: int
-    # None where the words are an answer, but could be more than one.
-    value: str | None
-
-
-def is_denied(text: str, mention: Mention) -> bool:
-    """Whether its clause has a word such as "not"."""
-    before = _CLAUSE_END.split(text[max(mention.start - _CONTEXT, 0) : mention.start])[-1]
-    after = _CLAUSE_END.split(text[mention.end : mention.end + _CONTEXT])[0]
-    return bool(_DENIAL.search(before) or _DENIAL.search(after))
-
-
-def is_hedge(text: str, first: Mention, second: Mention) -> bool:
-    """Whether the two are offered together, as in "A or B", "3-4" and "5 feet 6 inches"."""
-    between = text[first.end : second.start]
-    if first.value == second.value or "\n" in between or between == " (":
-        return False
-    return bool(_JOINER.fullmatch(between) or _OR_AFTER_WORDS.fullmatch(between))
-
-
 _WORD_VALUES |= {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
 
 # Each unit's spellings, by its length in metres.
@@ -147,8 +91,68 @@ _ASIDE = re.compile(r" ?\((?:about |approximately |[~\u2248] ?)?")
 _LOOK_BACK = 12
 _MOST_DIGITS = 40
 
+# Options. Not the D of "3D" and "I'd", nor the letters of "e.g." and "A-frame".
+_LETTER = re.compile(r"(?<![\w'\u2019])(?<!\w\.)(?<!\d-)[A-Za-z](?!\w|['\u2019]\w|\.[a-z]\.|-[a-z]{2})")
+_WORD_AFTER_ARTICLE = re.compile(
+    r" {1,3}+[\"*]{0,2}+(?!(?:is|was|or|and|because|since|as|seems|appears|would|should|based|given|which|"
+    r"due|The|This|It)\b)(\w{1,30})"
+)
+_OPENS_SENTENCE = re.compile(r"(?:\A|[.!?:\n])[\s*\"'-]{0,6}\Z")
+_LABEL = re.compile(r"\(?[A-Za-z][.):]\s*+")
+_WORD = re.compile(r"[^\W_]++")
+_LEADS_TO_OPTION = re.compile(r"(?:\A|\b(?:is|be|s) )(?:(?:to|on|at|in) )?(?:(?:the|a|an|my|your) )?\Z")
+
+# Where in a reply its answer stands.
+_THINK_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
+_THINK_START = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
+_ENCLOSURES = {
+    "answer-tag": re.compile(r"(?:<answer>|<\|begin_of_box\|>)([^<]*+)(?:</answer>|<\|end_of_box\|>)", re.IGNORECASE),
+    "boxed": re.compile(r"\\boxed ?\{((?:[^{}]|\{(?:[^{}]|\{[^{}]{0,40}+\}){0,80}+\}){0,200}+)\}"),
+}
+_MARKUP = re.compile(r"\\(?:text|math)[a-z]{0,4}+|\\boxed|\\[()\[\],;! ]|<\|\w{1,20}+\|>|</?[a-z]{1,10}+>|[${}`*]|__")
+_FORMULA = re.compile(r"\\(?:[dt]?frac|sqrt|times|cdot|pi)")
+_STATEMENT = re.compile(
+    r"\b(?:answer|(?:correct|best|right|final) (?:option|choice))[\"']?"
+    r"(?: (?:is|would be|should be|will be)\b ?:?| ?[:=])|\bI(?: would|'d| will|'ll)? (?:pick|choose|select|go with)\b",
+    re.IGNORECASE,
+)
+_BEFORE_ANSWER = re.compile(
+    r"[\s\"'(\[~\u2248]{0,12}+(?:(?:option|choice|about|approximately|around|roughly|probably|likely)[\s\"'(]{1,4}+){0,3}",
+    re.IGNORECASE,
+)
+_OPENING = re.compile(r"[\s\"'(\[]{0,12}+")
+# Numbered steps, or the options said back.
+_LIST = re.compile(r"\s*+[1A][.)] [^\n]*+\n(?:[^\n]*+\n){0,20}?\s{0,4}[2B][.)] ")
+# Beyond this many, a reply is a list and not an answer.
+_MOST_MENTIONS = 200
+
+
+class Mention(NamedTuple):
+    """A possible answer in a reply's text."""
+
+    start: int
+    end: int
+    # None where the words are an answer, but could be more than one.
+    value: str | None
+
+
+def is_denied(text: str, mention: Mention) -> bool:
+    """Whether its clause has a word such as "not"."""
+    before = _CLAUSE_END.split(text[max(mention.start - _CONTEXT, 0) : mention.start])[-1]
+    after = _CLAUSE_END.split(text[mention.end : mention.end + _CONTEXT])[0]
+    return bool(_DENIAL.search(before) or _DENIAL.search(after))
+
+
+def is_hedge(text: str, first: Mention, second: Mention) -> bool:
+    """Whether the two are offered together, as in "A or B", "3-4" and "5 feet 6 inches"."""
+    between = text[first.end : second.start]
+    if first.value == second.value or "\n" in between or between == " (":
+        return False
+    return bool(_JOINER.fullmatch(between) or _OR_AFTER_WORDS.fullmatch(between))
+
 
 def amount_mentions(text: str, question: Question, begin: int) -> Iterator[Mention]:
+    """Find the amounts in digits or words, brought to the unit that the question asks for."""
     asked = next((unit for category, unit in _ASKED.items() if question.kind.startswith(category)), None)
     previous, previous_end, name_end = None, -1, -2
     for match in _AMOUNT.finditer(text, begin):
@@ -217,6 +221,7 @@ def _from_words(words: str) -> Decimal | None:
 
 
 def letter_mentions(text: str, question: Question, begin: int) -> Iterator[Mention]:
+    """Find the options that are named by letter."""
     letters, subjects = question.letters, _subjects(question.options)
     for match in _LETTER.finditer(text, begin):
         letter, (start, end) = match[0], match.span()
@@ -270,6 +275,7 @@ def _words(text: str) -> str:
 
 
 def robust_reading(question: Question, reply: str) -> Reading:
+    """Read a reply's answer, and name the rule that found it."""
     text = reply.strip()
     first_word = official_reading(text)
     if " " not in text and grade(question, first_word).readable:

@@ -41,7 +41,10 @@ class Found(NamedTuple):
 
 
 def other_tasks(files: Mapping[Path, Found], benchmark: str, subset: str | None) -> set[Path]:
-    """The files to leave out. There are none unless another file shows that it is the one meant."""
+    """Find the files of other tasks, since a harness puts all of a run's in one folder.
+
+    The files to leave out. There are none unless another file shows that it is the one meant.
+    """
     shown = {path: _benchmarks_shown(path, found.entries) for path, found in files.items()}
     ours = {path for path in files if benchmark in shown[path]}
     if not ours:
@@ -95,6 +98,7 @@ class Replies:
 
 
 def join_replies(files: Mapping[Path, Sequence[Entry]], log: ProblemLog) -> Replies:
+    """Join the entries of all files into the replies to each question."""
     kept: dict[tuple[str, int], Entry] = {}
     failures: dict[tuple[str, int], Entry] = {}
     repeated = set()

@@ -160,6 +160,7 @@ class Held(NamedTuple):
 
 
 def read_arrays(path: Path, vertices: int | None, numbering: Numbering, limits: Limits) -> list[Held]:
+    """Read a scene's instances from a file of `numpy.savez` or `torch.save`."""
     value: object
     if path.suffix.lower() == ".npz":
         value = load_npz(path, {name for names in _NAMES for name in names}, limits)

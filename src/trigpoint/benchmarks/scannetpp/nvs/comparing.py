@@ -27,7 +27,10 @@ GPU_BATCH = 4
 
 
 class GpuRender(NamedTuple):
-    """(height, width, 3) of uint8, and a checksum that tells it from another render."""
+    """A render on the GPU that scores it, of which only summaries reach the host.
+
+    It is (height, width, 3) of uint8, with a checksum that tells it from another render.
+    """
 
     pixels: "torch.Tensor"
     checksum: bytes

@@ -41,7 +41,10 @@ _GO_ON = "then run the same command to go on."
 
 
 def read_completion(completion: Mapping[str, Any]) -> Reply:
-    """Return the first choice as a reply. What has another shape raises the built-in error that reading it gives."""
+    """Return the first choice as a reply. Only an ending that is known to be the model's own makes its text an answer.
+
+    What has another shape raises the built-in error that reading it gives.
+    """
     choice, usage = completion["choices"][0], completion.get("usage") or {}
     stated = choice.get("finish_reason") or choice.get("native_finish_reason") or ""
     ending = stated.lower()
