@@ -8,9 +8,10 @@ from trigpoint.metrics import masks
 
 masks.uncached = numba.njit(lambda number: number + 1)
 with watching_kernels(Progress()):
-    assert masks.uncached(1) == 2
+    print(masks.uncached(1))
 """
 
 
 def test_a_kernel_without_a_cache_runs():
-    run_python(SCRIPT)
+    run = run_python("-c", SCRIPT)
+    assert run.out == "2\n", run.err

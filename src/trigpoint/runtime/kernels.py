@@ -76,14 +76,13 @@ def _load_kernels_without_compiler() -> None:
     if not OLDEST_TESTED_NUMBA <= numba.version_info.short <= NEWEST_TESTED_NUMBA:
         return
     from numba.core.caching import FunctionCache
-    from numba.core.dispatcher import Dispatcher
+    from numba.core.registry import CPUDispatcher
 
-    for name, module in list(sys.modules.items()):
-        if name.startswith("trigpoint."):
-            for kernel in list(vars(module).values()):
-                # Not isinstance, which would wake lazy objects. Without cache=True, there is nothing to load.
-                if issubclass(type(kernel), Dispatcher) and isinstance(cache := vars(kernel)["_cache"], FunctionCache):
-                    cache.load_overload = partial(_load_overload, cache)  # type: ignore[method-assign]
+    for name in [name for name in list(sys.modules) if name.startswith("trigpoint.")]:
+        for kernel in list(getattr(sys.modules.get(name), "__dict__", {}).values()):
+            # Not isinstance, which is slow and wakes lazy objects. Without cache=True, there is nothing to load.
+            if type(kernel) is CPUDispatcher and isinstance(cache := vars(kernel)["_cache"], FunctionCache):
+                cache.load_overload = partial(_load_overload, cache)  # type: ignore[method-assign]
 
 
 def _load_overload(cache: Any, signature: object, context: object) -> object:
