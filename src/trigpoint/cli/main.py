@@ -1,6 +1,5 @@
 """The entry point: choose a command, and turn failures into messages and exit statuses."""
 
-import gc
 import os
 import signal
 import sys
@@ -11,6 +10,7 @@ from trigpoint.cli import data, results, run, server, submissions, tour
 from trigpoint.cli.parsing import DONE, INTERRUPTED, REFUSED, WRONG_CALL
 from trigpoint.core.problems import Problem, TrigpointError, UsageError, quoted, suggest, wrong_call
 from trigpoint.report.terminal import problem_lines, show
+from trigpoint.runtime.executors import tune_process
 from trigpoint.runtime.version import __version__
 
 COMMANDS = {
@@ -32,18 +32,11 @@ COMMANDS = {
 
 
 def run_as_program() -> NoReturn:
-    """`main` in a process of its own, which may be tuned as a library's host may not."""
-    # Imports and parsers make millions of objects and next to no cycles.
-    gc.set_threshold(500_000, 50, 50)
-    # A thread that comes out of a kernel would wait 5 ms for the GIL.
-    sys.setswitchinterval(0.0005)
-    # NumPy's BLAS is hardly used, and its threads spin on every core while it loads.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    """`main` in a process of its own."""
+    tune_process(asks_models=sys.argv[1:2] in (["run"], ["sweep"]))
     # So that a scheduler's SIGTERM also removes temporary files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    status = main()
-    gc.freeze()  # spares the exit a walk over all of them
-    sys.exit(status)
+    sys.exit(main())
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

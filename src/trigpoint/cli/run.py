@@ -1,6 +1,5 @@
 """The commands that ask models: `run` and `sweep`."""
 
-import gc
 import json
 import shlex
 import sys
@@ -31,8 +30,6 @@ def run(arguments: Sequence[str]) -> int:
         _add_arguments, arguments, "run", run.__doc__, usage, lambda b: (*b.options, *b.run_options)
     )
     as_json = given.pop("json")
-    # The entry point makes collections rare, which suits scoring. Here one cycle may hold megabytes of frames.
-    gc.set_threshold(5000, 10, 10)
     try:
         result = run_model(**given, progress=True)
     except KeyboardInterrupt:

@@ -1,6 +1,9 @@
 """Spreading work over threads. They are enough on one machine, since the kernels release the GIL."""
 
+import atexit
+import gc
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -25,6 +28,17 @@ def default_workers() -> int:
     """Return the number of threads to use unless the user says otherwise: one a core."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, MOST_DEFAULT_WORKERS)
+
+
+def tune_process(*, asks_models: bool = False) -> None:
+    """Tune a process of our own, as a library's host may not be."""
+    # Imports and parsers make millions of objects and next to no cycles. In a run, one cycle may hold many frames.
+    gc.set_threshold(*((5000, 10, 10) if asks_models else (500_000, 50, 50)))
+    atexit.register(gc.freeze)  # spares the exit a walk over all of them
+    # A thread that comes out of a kernel would wait 5 ms for the GIL.
+    sys.setswitchinterval(0.0005)
+    # NumPy's BLAS is hardly used, and its threads spin on every core while it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 from trigpoint.core.problems import TrigpointError
+from trigpoint.runtime.executors import tune_process
 
 
 class ProcessError(Exception):
@@ -66,6 +67,7 @@ class ObjectProcess:
 def _serve() -> None:
     from trigpoint.runtime.processes import ProcessError  # under the name that the caller knows
 
+    tune_process(asks_models=True)
     # Ctrl-C is the caller's to handle, and what the object prints must stay out of the replies.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     calls, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")

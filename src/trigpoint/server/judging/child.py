@@ -12,6 +12,7 @@ import msgspec
 
 from trigpoint.core.limits import Limits
 from trigpoint.report.text import printable
+from trigpoint.runtime.executors import tune_process
 from trigpoint.server.judging.handouts import write_kit
 from trigpoint.server.judging.verdicts import judge, review
 
@@ -58,6 +59,7 @@ def execute(order: Order) -> object:
 
 
 def main(folder: Path) -> None:
+    tune_process()
     order = msgspec.json.decode((folder / ORDER_FILE).read_bytes(), type=Order)
     stop_with_parent(signal.SIGKILL)
     signal.alarm(min(order.seconds + 30, 10**9))
