@@ -1,6 +1,9 @@
+import gc
 import os
 import shutil
 import sys
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -55,6 +58,7 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):  # each core has a worker already, and idle threads spin
         os.environ.setdefault("OMP_NUM_THREADS", "1")
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(50_000, 10, 10)
     if config.getoption("--quick"):
         config.option.markexpr = "not slow"
         sys.meta_path[:] = map(WithoutExtras, sys.meta_path)
@@ -76,6 +80,17 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
 
 
+def pytest_runtest_teardown(item, nextitem):
+    """With PyTorch loaded, a full collection would walk millions of objects, and a run asks for one."""
+    if nextitem is None or nextitem.path != item.path:
+        gc.collect()
+        gc.freeze()
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
@@ -85,14 +100,19 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.fixture
+def cache_folder():
+    with tempfile.TemporaryDirectory(prefix="trigpoint-cache-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
 @pytest.fixture(autouse=True)
-def private_cache(tmp_path_factory, monkeypatch):
+def private_cache(cache_folder, monkeypatch):
     """No test reads or fills the user's cache, or reaches the hub."""
-    folder = tmp_path_factory.mktemp("cache")
-    monkeypatch.setenv("TRIGPOINT_CACHE", str(folder))
+    monkeypatch.setenv("TRIGPOINT_CACHE", str(cache_folder))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("TRIGPOINT_TRACEBACK", "1")
-    return folder
+    return cache_folder
 
 
 @pytest.fixture

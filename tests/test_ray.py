@@ -17,6 +17,12 @@ from support import refusal_of
 pytestmark = pytest.mark.slow
 
 
+@pytest.fixture(scope="module")
+def cache_folder(tmp_path_factory):
+    """One for all these tests, since each other environment gets workers of its own."""
+    return tmp_path_factory.mktemp("cache")
+
+
 @pytest.fixture(scope="module", autouse=True)
 def cluster(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
