@@ -105,8 +105,8 @@ def test_the_demo_overwrites_nothing_of_the_users(cli, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["--help"], {"numpy", "numba", "pyarrow", "rich", "PIL", "huggingface_hub"}),
-        (VSIBENCH, {"numba", "pyarrow", "py7zr", "huggingface_hub"}),
+        (["--help"], {"numpy", "numba", "pyarrow", "rich", "PIL", "huggingface_hub", "trigpoint.scoring.session"}),
+        (VSIBENCH, {"numba", "pyarrow", "py7zr", "huggingface_hub", "trigpoint.running", "trigpoint.report.writing"}),
         (
             ["score", "vrt", CASES / "vrt/predictions_masks.jsonl", "--data", CASES / "vrt/data"],
             {"PIL", "scipy.linalg"},

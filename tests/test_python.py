@@ -10,6 +10,7 @@ import pytest
 import trigpoint
 from calls import CALLS, numbers
 from in_memory import LOADERS, prepare
+from processes import run_python
 from run import inputs
 from support import CASES, codes
 from trigpoint.core.problems import with_keywords
@@ -158,3 +159,15 @@ def test_cases_list_info_and_data(tmp_path):
     assert trigpoint.data("rbench", data=data) == data
     with pytest.raises(trigpoint.InputError):
         trigpoint.data("vrt", data=data)
+
+
+def test_the_package_has_every_name_before_any_is_loaded():
+    script = """
+import sys, trigpoint
+assert "trigpoint.running" not in sys.modules
+assert {*trigpoint.__all__, "list", "core"} <= set(dir(trigpoint))
+assert not hasattr(trigpoint, "no_such_name")
+from trigpoint import *
+assert (list(), trigpoint.list, score) == ([], list_benchmarks, sys.modules["trigpoint.scoring.score"].score)"""
+    run = run_python("-c", script)
+    assert run.status == 0, run.err

@@ -1,27 +1,67 @@
 """Exact, fast scoring for the benchmarks of spatial and embodied vision."""
 
-from trigpoint.building import build
-from trigpoint.core.builder import BuildResult
-from trigpoint.core.checker import CheckResult
-from trigpoint.core.comparison import Comparison
-from trigpoint.core.limits import Limits
-from trigpoint.core.models import Frame, Model, Reply, Request, RequestError, Segmenter
-from trigpoint.core.problems import InputError, Problem, TrigpointError, UsageError
-from trigpoint.core.run_result import RunResult
-from trigpoint.core.scorecard import Scorecard
-from trigpoint.datasets import Dataset, data, dataset, info, list_benchmarks
-from trigpoint.report.writing import write_report
-from trigpoint.running.run import run
-from trigpoint.runtime.version import __version__
-from trigpoint.scoring.checking import check, pack
-from trigpoint.scoring.evaluator import Evaluator
-from trigpoint.scoring.measures import box_iou, mask_iou, psnr, ssim
-from trigpoint.scoring.results import compare, load
-from trigpoint.scoring.score import score
-from trigpoint.sweeping.sweep import SweepCell, sweep
+from collections.abc import Iterable
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-# Not in __all__, where `from trigpoint import *` would hide the built-in.
-list = list_benchmarks
+from trigpoint import core as core
+from trigpoint.runtime.version import __version__
+
+if TYPE_CHECKING:
+    from trigpoint.building import build
+    from trigpoint.core.builder import BuildResult
+    from trigpoint.core.checker import CheckResult
+    from trigpoint.core.comparison import Comparison
+    from trigpoint.core.limits import Limits
+    from trigpoint.core.models import Frame, Model, Reply, Request, RequestError, Segmenter
+    from trigpoint.core.problems import InputError, Problem, TrigpointError, UsageError
+    from trigpoint.core.run_result import RunResult
+    from trigpoint.core.scorecard import Scorecard
+    from trigpoint.datasets import Dataset, data, dataset, info, list_benchmarks
+    from trigpoint.report.writing import write_report
+    from trigpoint.running.run import run
+    from trigpoint.scoring.checking import check, pack
+    from trigpoint.scoring.evaluator import Evaluator
+    from trigpoint.scoring.measures import box_iou, mask_iou, psnr, ssim
+    from trigpoint.scoring.results import compare, load
+    from trigpoint.scoring.score import score
+    from trigpoint.sweeping.sweep import SweepCell, sweep
+
+    list = list_benchmarks
+else:
+    # A name's module loads on first use, so that a score does not wait for the code of runs and reports.
+    _MODULES = {
+        "building": ("build",),
+        "core.builder": ("BuildResult",),
+        "core.checker": ("CheckResult",),
+        "core.comparison": ("Comparison",),
+        "core.limits": ("Limits",),
+        "core.models": ("Frame", "Model", "Reply", "Request", "RequestError", "Segmenter"),
+        "core.problems": ("InputError", "Problem", "TrigpointError", "UsageError"),
+        "core.run_result": ("RunResult",),
+        "core.scorecard": ("Scorecard",),
+        "datasets": ("Dataset", "data", "dataset", "info", "list_benchmarks"),
+        "report.writing": ("write_report",),
+        "running.run": ("run",),
+        "scoring.checking": ("check", "pack"),
+        "scoring.evaluator": ("Evaluator",),
+        "scoring.measures": ("box_iou", "mask_iou", "psnr", "ssim"),
+        "scoring.results": ("compare", "load"),
+        "scoring.score": ("score",),
+        "sweeping.sweep": ("SweepCell", "sweep"),
+    }
+
+    def __getattr__(name: str) -> object:
+        # `list` is not in __all__, where `from trigpoint import *` would hide the built-in.
+        wanted = "list_benchmarks" if name == "list" else name
+        for module, names in _MODULES.items():
+            if wanted in names:
+                return globals().setdefault(name, getattr(import_module(f"trigpoint.{module}"), wanted))
+        raise AttributeError(f"module 'trigpoint' has no attribute {name!r}")
+
+    def __dir__() -> Iterable[str]:
+        return sorted({*globals(), *__all__, "list"})
+
 
 __all__ = [
     "BuildResult",

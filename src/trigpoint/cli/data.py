@@ -12,8 +12,6 @@ from trigpoint.core.problems import wrong_call
 from trigpoint.core.registry import find_benchmark
 from trigpoint.report.terminal import Line, problem_lines, show
 from trigpoint.runtime.progress import progress_display
-from trigpoint.scoring.checking import verify
-from trigpoint.scoring.data import download, recorded_source
 from trigpoint.scoring.job import WORKERS
 
 _DOWNLOAD_OPTIONS = (
@@ -28,6 +26,9 @@ _PIXELS = Option("max_pixels", "The most pixels in one frame of a video.", "coun
 
 def data(arguments: Sequence[str]) -> int:
     """Download a benchmark's data, or say how to get it; verify a copy."""
+    from trigpoint.scoring.checking import verify
+    from trigpoint.scoring.data import download, recorded_source
+
     given = parse_for_benchmark(
         lambda parser: parser.add_options("for every benchmark", _OPTIONS), arguments, "data", data.__doc__, ""
     )

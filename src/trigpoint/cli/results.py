@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from trigpoint.cli.parsing import DONE, Parser
 from trigpoint.core.registry import find_benchmark
 from trigpoint.report.terminal import Line, comparison_lines, problem_lines, show
-from trigpoint.report.writing import DATA, OUT, PREDICTIONS, ROWS, TABLE_OPTIONS, VIDEOS, write_report
-from trigpoint.scoring.results import compare as compare_results
 
 
 def compare(arguments: Sequence[str]) -> int:
     """Test whether two saved results really differ, overall and by group."""
+    from trigpoint.scoring.results import compare as compare_results
+
     parser = Parser("trigpoint compare", compare.__doc__)
     parser.add_argument("a", metavar="A", help="the baseline: a folder that `trigpoint score --out` wrote")
     parser.add_argument("b", metavar="B", help="the result to set against it; every difference is B less A")
@@ -28,6 +28,8 @@ def compare(arguments: Sequence[str]) -> int:
 
 def report(arguments: Sequence[str]) -> int:
     """Write saved results as an HTML report, or as a paper's table in Markdown, LaTeX or CSV."""
+    from trigpoint.report.writing import DATA, OUT, PREDICTIONS, ROWS, TABLE_OPTIONS, VIDEOS, write_report
+
     parser = Parser("trigpoint report", report.__doc__, usage="%(prog)s RESULT... --out FILE [options]")
     parser.add_argument("results", nargs="+", metavar="RESULT", help="a saved result, or a folder with several")
     parser.add_argument(OUT.flag, metavar="FILE", help=OUT.help)

@@ -15,7 +15,6 @@ from trigpoint.core.registry import find_benchmark
 from trigpoint.report.terminal import Line, problem_lines, scorecard_lines, show
 from trigpoint.report.text import aligned
 from trigpoint.runtime.records import as_json_value
-from trigpoint.sweeping import sweep as sweeping
 
 if TYPE_CHECKING:
     from trigpoint.core.run_result import RunResult
@@ -112,6 +111,8 @@ def _closing(result: "RunResult", given: dict[str, Any]) -> list[Line]:
 
 def sweep(arguments: Sequence[str]) -> int:
     """Run or score several models on several benchmarks and settings, and write the table."""
+    from trigpoint.sweeping import sweep as sweeping
+
     parser = Parser("trigpoint sweep", sweep.__doc__, usage="%(prog)s FILE.toml --out DIR [--dry-run]")
     parser.add_argument("file", metavar="FILE.toml", help="the models and benchmarks: see docs/tables.md")
     parser.add_argument("--out", metavar="DIR", help=sweeping.OUT.help)

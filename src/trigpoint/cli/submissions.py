@@ -12,12 +12,7 @@ from trigpoint.core.options import Option
 from trigpoint.core.registry import find_benchmark
 from trigpoint.report import terminal
 from trigpoint.report.terminal import Line, show
-from trigpoint.scoring.checking import OUT as OUT_FILE
-from trigpoint.scoring.checking import check as check_predictions
-from trigpoint.scoring.checking import pack as pack_predictions
 from trigpoint.scoring.job import DATA, DEVICE, EXECUTOR, INTERVALS, MISSING, WORKERS
-from trigpoint.scoring.score import OUT as OUT_FOLDER
-from trigpoint.scoring.score import score as score_predictions
 
 _LIMITS = {
     name: Option(f"max_{name}", text, "count", default=getattr(Limits, name))
@@ -33,6 +28,9 @@ _LIMITS = {
 
 def score(arguments: Sequence[str]) -> int:
     """Score predictions against a benchmark's ground truth."""
+    from trigpoint.scoring.score import OUT as OUT_FOLDER
+    from trigpoint.scoring.score import score as score_predictions
+
     common = DATA, OUT_FOLDER, MISSING, INTERVALS, WORKERS, EXECUTOR, DEVICE
     benchmark, as_json, given = _parse("score", score.__doc__, arguments, *common)
     card = score_predictions(**given)
@@ -48,6 +46,8 @@ def score(arguments: Sequence[str]) -> int:
 
 def check(arguments: Sequence[str]) -> int:
     """List everything that is wrong with a submission, without ground truth."""
+    from trigpoint.scoring.checking import check as check_predictions
+
     benchmark, as_json, given = _parse("check", check.__doc__, arguments, DATA, WORKERS)
     result = check_predictions(**given)
     _show_result(result, benchmark, as_json)
@@ -56,6 +56,9 @@ def check(arguments: Sequence[str]) -> int:
 
 def pack(arguments: Sequence[str]) -> int:
     """Check a submission, mend what is certain, and write the official server's file."""
+    from trigpoint.scoring.checking import OUT as OUT_FILE
+    from trigpoint.scoring.checking import pack as pack_predictions
+
     benchmark, as_json, given = _parse("pack", pack.__doc__, arguments, DATA, OUT_FILE, WORKERS)
     _show_result(pack_predictions(**given), benchmark, as_json)
     show([Line(f"Wrote {given['out']}")], sys.stderr if as_json else sys.stdout)

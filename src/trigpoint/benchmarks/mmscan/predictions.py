@@ -157,8 +157,9 @@ def accept_guess(fields: object, path: Path, sample_id: str) -> Guess:
 
 
 def _guess_of(fields: object, path: Path, sample_id: str) -> Guess:
-    names = [name for name in SCORE_NAMES if name in fields] if isinstance(fields, Mapping) else []
-    if not isinstance(fields, Mapping) or "pred_bboxes" not in fields or len(names) != 1:
+    fields = fields if isinstance(fields, (dict, Mapping)) else {}  # dict first, which is much quicker to tell
+    names = [name for name in SCORE_NAMES if name in fields]
+    if "pred_bboxes" not in fields or len(names) != 1:
         message = f"a sample needs pred_bboxes and exactly one of {', '.join(SCORE_NAMES)}"
         raise refusal("wrong-shape", place(path, sample_id), message, FIX)
     return Guess(fields["pred_bboxes"], fields[names[0]], names[0], fields.get("gt_bboxes"))

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from numbers import Real
 from pathlib import Path
@@ -33,6 +33,9 @@ from trigpoint.core.problems import InputError, ProblemLog, counted, quoted, ref
 from trigpoint.core.scorer import IN_MEMORY, Measurement, Row, Scorer, Scores, Truth, Unit, Values, mean
 from trigpoint.formats.tables import normal_id
 from trigpoint.runtime.hashing import fingerprint
+
+# Most answers and replies are one of a few letters and numbers.
+_hashed = lru_cache(1024)(fingerprint)
 
 
 class QuestionScorer(Scorer[Question, Attempts, Answered]):
@@ -188,9 +191,7 @@ class QuestionScorer(Scorer[Question, Attempts, Answered]):
     def measure(self, unit: Unit[Question, Attempts], log: ProblemLog) -> Measurement[Answered]:
         question = unit.truth
         record = answer(question, unit.prediction, self.parser)
-        return Measurement(
-            record, fingerprint(f"{question.kind}\n{question.answer}"), fingerprint(*unit.prediction or ("",))
-        )
+        return Measurement(record, _hashed(f"{question.kind}\n{question.answer}"), _hashed(*unit.prediction or ("",)))
 
     def measure_batch(self, units: Sequence[Unit[Question, Attempts]], log: ProblemLog) -> list[Measurement[Answered]]:
         # No reply is refused, so there is nothing to collect.
