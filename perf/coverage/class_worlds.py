@@ -4,7 +4,7 @@ import numpy as np
 
 from perf.coverage.world import MODELS, World, bare, effects, sigmoid, skills
 from trigpoint.benchmarks.scannetpp.instance.matching import THRESHOLDS, Detections
-from trigpoint.benchmarks.scannetpp.instance.scorer import InstanceScorer, Matched
+from trigpoint.benchmarks.scannetpp.instance.scorer import InstanceScorer, SceneMatches
 from trigpoint.benchmarks.scannetpp.instance.statistics import InstanceStatistics
 from trigpoint.benchmarks.scannetpp.semantic.scorer import Confusions, SemanticScorer
 from trigpoint.benchmarks.scannetpp.semantic.statistics import SemanticStatistics
@@ -75,7 +75,7 @@ def detections(rng, *, rarest, scene_spread, object_spread, rooms=False, level=1
             spare = targets - np.bincount(labels[found], minlength=84)
             overlaps[found.sum() :] *= np.arange(len(false)) - np.searchsorted(false, false) < spare[false]
             matches = [Detections(named, confidences, overlaps > threshold) for threshold in THRESHOLDS]
-            records.append([Matched(targets, matches, 0, 0, 0)])
+            records.append([SceneMatches(targets, matches, 0, 0, 0)])
         return records
 
     scorer = bare(InstanceScorer, classes=classes.names, instance_classes=list(range(84)))

@@ -6,20 +6,20 @@ import numpy as np
 
 from perf.coverage.world import MODELS, World, bare, effects, sigmoid, skills, uneven_count
 from trigpoint.benchmarks.mmscan import TOPS
-from trigpoint.benchmarks.mmscan.annotations import Request
-from trigpoint.benchmarks.mmscan.scorer import Grounded, GroundingScorer
+from trigpoint.benchmarks.mmscan.annotations import SampleTruth
+from trigpoint.benchmarks.mmscan.scorer import GroundingScore, GroundingScorer
 from trigpoint.benchmarks.mmscan.statistics import GroundingStatistics
 from trigpoint.benchmarks.rbench import COLUMNS, EMBODIMENTS, TASKS
-from trigpoint.benchmarks.rbench.scorer import Graded, RBenchScorer
+from trigpoint.benchmarks.rbench.scorer import RBenchScorer, VideoScore
 from trigpoint.benchmarks.rbench.statistics import RBenchStatistics
-from trigpoint.benchmarks.revsi.answers import Answered
+from trigpoint.benchmarks.revsi.answers import QuestionScore
 from trigpoint.benchmarks.revsi.questions import NUMERIC, REVSI_CATEGORIES, Question
 from trigpoint.benchmarks.revsi.scorer import RevsiScorer
 from trigpoint.benchmarks.revsi.statistics import RevsiStatistics
 from trigpoint.benchmarks.scannetpp import IMAGE_METRICS
-from trigpoint.benchmarks.scannetpp.nvs.scorer import Compared, NovelViewScorer
+from trigpoint.benchmarks.scannetpp.nvs.scorer import NovelViewScorer, RenderScore
 from trigpoint.benchmarks.scannetpp.nvs.statistics import NovelViewStatistics
-from trigpoint.benchmarks.vrt.scorer import Traced, VrtScorer
+from trigpoint.benchmarks.vrt.scorer import SampleScore, VrtScorer
 from trigpoint.benchmarks.vrt.statistics import VrtStatistics
 from trigpoint.core.scorer import Scores, mean
 from trigpoint.core.statistics import SampleMeans
@@ -54,7 +54,8 @@ def questions(rng, *, level, scene_spread, unevenness):
         odds = skill + effects(rng, scene_spread, 1) + effects(rng, scene_spread / 2, len(kinds))
         scores = rng.binomial(steps[kind], sigmoid(odds[:, kind] + effects(rng, 1.5, len(kind)))) / steps[kind]
         return [
-            [Answered(asked[k], "", "", True, s) for k, s in zip(kind, own, strict=True)] for own in scores.tolist()
+            [QuestionScore(asked[k], "", "", True, s) for k, s in zip(kind, own, strict=True)]
+            for own in scores.tolist()
         ]
 
     return World(RevsiStatistics(), bare(RevsiScorer), "overall", "score", [[scene() for _ in range(2000)]])
@@ -69,7 +70,7 @@ def traces(rng, *, level):
         odds = skill + effects(rng, 1.5, 1) + effects(rng, 1, answers + others)
         ious = (rng.random(answers + others) < sigmoid(odds)) * rng.beta(6, 1.5, odds.shape)
         tags = tuple(map(str, np.flatnonzero(rng.random(4) < [0.6, 0.4, 0.3, 0.15])))
-        return [[Traced(tags, own[:answers], own[answers:], "", "")] for own in ious.tolist()]
+        return [[SampleScore(tags, own[:answers], own[answers:], "", "")] for own in ious.tolist()]
 
     scorer = bare(VrtScorer, by_boxes=False)
     return World(VrtStatistics(), scorer, "answer_miou", "answer_miou", [[image() for _ in range(2000)]])
@@ -83,7 +84,7 @@ def views(rng, *, unevenness):
         psnr = 16 + np.exp(2 + effects(rng, 0.3, 1)) + effects(rng, 1.5, count) + [[0], [0], [0.5]]
         ssim, lpips = (sigmoid(sign * ((psnr - 14) / 6 + effects(rng, 0.3, 1))) for sign in (1, -1))
         values = np.stack([psnr, ssim, lpips], axis=-1).tolist()
-        return [[Compared("", dict(zip(IMAGE_METRICS, view, strict=True))) for view in own] for own in values]
+        return [[RenderScore("", dict(zip(IMAGE_METRICS, view, strict=True))) for view in own] for own in values]
 
     scorer = bare(NovelViewScorer, wanted=IMAGE_METRICS, options={"track": "fisheye"})
     # Its groups are the scenes themselves, which are never tested.
@@ -98,7 +99,7 @@ def videos(rng, *, gaps):
     def video(number, split):
         marks = rng.binomial(4, sigmoid(skill[:, [number]] + effects(rng, 1.3, 1) + effects(rng, 0.7, len(names)))) / 4
         values = [dict(zip(names, own, strict=True)) if split in EMBODIMENTS else {"score": own[0]} for own in marks]
-        return [[Graded(split, own, [])] if rng.random() >= gaps else [] for own in values]
+        return [[VideoScore(split, own, [])] if rng.random() >= gaps else [] for own in values]
 
     population = [[video(number, split) for _ in range(400)] for number, split in enumerate(splits)]
     scorer = bare(RBenchScorer, splits=splits, options={"track": None})
@@ -134,6 +135,6 @@ def _grounded(category, targets, hit_targets, scores):
         score_rankings(hits.ravel(), np.arange(1, count + 1) * boxes, targets, np.array(TOPS), *out)
     rows, correct = np.hstack(list(values)), first.reshape(2, count, boxes)
     return [
-        Grounded(Request("", str(category[n]), [0] * targets[n]), rows[n], scores[n], correct[:, n], 0)
+        GroundingScore(SampleTruth("", str(category[n]), [0] * targets[n]), rows[n], scores[n], correct[:, n], 0)
         for n in range(count)
     ]

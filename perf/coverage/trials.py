@@ -9,7 +9,7 @@ import numpy as np
 from perf.coverage.drawing import Drawer
 from trigpoint.core.comparison import SIGNIFICANCE
 from trigpoint.core.statistics.jackknife import estimate_intervals
-from trigpoint.core.statistics.paired import Paired, with_holm
+from trigpoint.core.statistics.paired import PairedTest, with_holm
 
 # The scorer's own reduction is slow, so it vouches for the tallies in only so many trials.
 CHECKED = 3
@@ -113,7 +113,7 @@ def _require_official(values, scores):
 
 
 def _differences(statistics, tallies, scores, other, keys):
-    paired = Paired(statistics, tallies[0], tallies[other], "cluster")
+    paired = PairedTest(statistics, tallies[0], tallies[other], "cluster")
     return {key: paired.difference(key[1], scores[0][key], scores[other][key], key[0]) for key in keys}
 
 

@@ -10,14 +10,14 @@ from report.reports import Report, answered, scored
 from trigpoint.core.registry import find_benchmark
 from trigpoint.core.scorecard import Coverage
 from trigpoint.core.view import View
-from trigpoint.report.entry import Entry
+from trigpoint.report.entry import ReportEntry
 from trigpoint.report.ranking import ranked
 from trigpoint.report.ranking import tested_gaps as gaps_between
 from trigpoint.runtime.progress import Progress
 
 
 def entry(card):
-    return Entry("", card, find_benchmark(card.benchmark), View())
+    return ReportEntry("", card, find_benchmark(card.benchmark), View())
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from scipy import stats
 
 from trigpoint.core.statistics import SampleMeans
 from trigpoint.core.statistics.jackknife import Jackknife, estimate_intervals
-from trigpoint.core.statistics.paired import Paired
+from trigpoint.core.statistics.paired import PairedTest
 from trigpoint.core.statistics.tallies import tally_means
 
 MEANS = SampleMeans()
@@ -30,7 +30,7 @@ def error_of(held):
 
 
 def difference(a, b):
-    return Paired(MEANS, tallies(a), tallies(b), "sample").difference("mean", np.nanmean(a), np.nanmean(b))
+    return PairedTest(MEANS, tallies(a), tallies(b), "sample").difference("mean", np.nanmean(a), np.nanmean(b))
 
 
 def test_a_mean_has_its_standard_error(rng):

@@ -11,7 +11,14 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum
 
 from trigpoint.core.problems import InputError, refusal
 from trigpoint.formats.bounded_zip import BoundedZip, damaged
-from trigpoint.formats.tables import MOST_TITLE_ROWS, NoHeaderError, Table, build_table, column_name, header_columns
+from trigpoint.formats.tables import (
+    MOST_TITLE_ROWS,
+    NoHeaderError,
+    ParsedTable,
+    build_table,
+    column_name,
+    header_columns,
+)
 
 CELL_BYTES = 256
 _ELEMENTS_BETWEEN_CHECKS = 100_000
@@ -22,7 +29,7 @@ def is_workbook(book: BoundedZip) -> bool:
     return any(member.filename.replace("\\", "/").lower() == "xl/workbook.xml" for member in book.members)
 
 
-def read_sheets(book: BoundedZip, layouts: Sequence[Sequence[str]], undated: Sequence[str]) -> dict[str, Table]:
+def read_sheets(book: BoundedZip, layouts: Sequence[Sequence[str]], undated: Sequence[str]) -> dict[str, ParsedTable]:
     """By sheet name, each table whose header has the columns of one of the layouts, with cells as text.
 
     A date in one of the `undated` columns is refused: the spreadsheet made it out of something else.

@@ -27,7 +27,7 @@ _WHOLE = re.compile(r"\+?0*(\d+?)(?![.,]000\Z)([.,]0*)?", re.ASCII)
 
 
 @dataclass(frozen=True)
-class Table:
+class ParsedTable:
     # Empty for a workbook's sheet.
     delimiter: str
     # The line on which each row starts, and its cells, unstripped, by lower-case column name.
@@ -49,7 +49,9 @@ def column_name(header: str) -> str:
     return _GAP.sub("_", header.strip().lstrip("\ufeff").lower())
 
 
-def parse_table(text: str, required: Sequence[str], where: Place, *, otherwise: Sequence[Sequence[str]] = ()) -> Table:
+def parse_table(
+    text: str, required: Sequence[str], where: Place, *, otherwise: Sequence[Sequence[str]] = ()
+) -> ParsedTable:
     """The table whose header row has the required columns, or else those of one of the other layouts."""
     with _long_cells():
         delimiter, header_line, header, required = _find_header(text, (required, *otherwise), where)
@@ -71,7 +73,7 @@ def build_table(
     required: Sequence[str],
     place: str,
     delimiter: str,
-) -> Table:
+) -> ParsedTable:
     """Numbered rows by column name, without blank rows and repeats of the header. A number follows `place`."""
     names = [column_name(cell.replace('"', "")) for cell in header]
     for name in required:
@@ -91,7 +93,7 @@ def build_table(
             fix = f"Put double quotes around cells that hold {quoted(delimiter)}."
             raise refusal("bad-table", f"{place} {line}", message, fix)
         rows.append((line, row))
-    return Table(delimiter, rows)
+    return ParsedTable(delimiter, rows)
 
 
 def parse_number(cell: str) -> float | None:

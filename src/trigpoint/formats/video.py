@@ -30,7 +30,7 @@ _TICKS_A_SECOND = 1000
 _SETTINGS = {"crf": "18", "preset": "veryfast", "bf": "0", "threads": "1"}
 
 
-class Frame(NamedTuple):
+class VideoFrame(NamedTuple):
     number: int
     seconds: float
     pixels: NDArray[np.uint8]
@@ -99,7 +99,7 @@ class Video:
         slots = [int((self.seconds(number) + 0.0005) * min(rate, 1e9)) for number in range(len(self))]
         return [bisect_left(slots, slot) for slot in sorted(set(slots))]
 
-    def frames(self, numbers: Iterable[int]) -> Iterator[Frame]:
+    def frames(self, numbers: Iterable[int]) -> Iterator[VideoFrame]:
         """In rising order, as RGB, turned as a player would show them."""
         decoded: Iterator[av.VideoFrame] = iter(())
         reached = None
@@ -114,7 +114,7 @@ class Video:
                 raise refusal("bad-video", self._where, f"frame {number + 1} of {len(self)} is damaged", FIX)
             reached = stamp
             upright = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-            yield Frame(number, self.seconds(number), np.ascontiguousarray(upright, np.uint8))
+            yield VideoFrame(number, self.seconds(number), np.ascontiguousarray(upright, np.uint8))
 
 
 @contextmanager

@@ -35,7 +35,7 @@ class HeldSources(Sources, Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ReportEntry:
     name: str
     card: Scorecard
     benchmark: Benchmark
@@ -112,12 +112,12 @@ class Entry:
             self.leave_out(part, reason, "Run again with TRIGPOINT_TRACEBACK=1, and report what it prints.")
 
 
-def shared_settings(entries: Sequence[Entry]) -> list[str]:
+def shared_settings(entries: Sequence[ReportEntry]) -> list[str]:
     """Results of one table may differ in the rest, such as how a model writes boxes."""
     return [part for part in entries[0].settings if all(part in entry.settings for entry in entries)]
 
 
-def differing_settings(entries: Sequence[Entry]) -> list[list[str]]:
+def differing_settings(entries: Sequence[ReportEntry]) -> list[list[str]]:
     """List for each result what the others do not all share: of its protocol, and of how its model was asked."""
     shared, made = shared_settings(entries), [entry.card.provenance for entry in entries]
     names = []
@@ -138,7 +138,7 @@ def differing_settings(entries: Sequence[Entry]) -> list[list[str]]:
     ]
 
 
-def own_settings(entries: Sequence[Entry]) -> list[str]:
+def own_settings(entries: Sequence[ReportEntry]) -> list[str]:
     """A sentence for each result that has more than the shared ones."""
     extras = zip(entries, differing_settings(entries), strict=True)
     return [f"{entry.name} has {', '.join(parts)}." for entry, parts in extras if parts]
@@ -159,7 +159,7 @@ class PaperTable(NamedTuple):
         return [in_units(value, metric) for value, metric in zip(values, self.metrics, strict=True)]
 
 
-def paper_table(entry: Entry) -> PaperTable:
+def paper_table(entry: ReportEntry) -> PaperTable:
     benchmark = entry.benchmark
     columns: Sequence[Column] = ()
     with entry.optional("columns of the paper"):

@@ -13,8 +13,8 @@ from trigpoint.formats.tables import encode_csv
 from trigpoint.report.tables import (
     NOT_THE_RELEASE,
     UNOFFICIAL,
-    Cell,
     PaperGrid,
+    TableCell,
     TableRow,
     marks_of,
     reasons_of,
@@ -57,14 +57,14 @@ def notes_of(table: PaperGrid) -> list[str]:
     return notes + [f"[{number}] {source}" for number, source in enumerate(table.sources, 1)]
 
 
-def _plain_cell(cell: Cell) -> str:
+def _plain_cell(cell: TableCell) -> str:
     return " ".join(filter(None, [cell.text, cell.interval and f"({cell.interval_text})", marks_of(cell.entry)]))
 
 
 def _laid_out(
     table: PaperGrid,
     text: Callable[[str], str],
-    number: Callable[[Cell], str],
+    number: Callable[[TableCell], str],
     mark: Callable[[str], str],
     source: Callable[[int], str],
 ) -> tuple[list[list[str]], int]:
@@ -123,7 +123,7 @@ def _latex_lines(table: PaperGrid) -> list[str]:
     return [*lines[:-1], r"\bottomrule", *footer, r"\end{tabular}"]
 
 
-def _latex_cell(cell: Cell) -> str:
+def _latex_cell(cell: TableCell) -> str:
     text = "--" if cell.value is None else rf"\textbf{{{cell.text}}}" if cell.is_best else cell.text
     return (
         text

@@ -11,7 +11,7 @@ from trigpoint.core.scorecard import Scorecard, release_caveat
 from trigpoint.core.view import Column, Published
 from trigpoint.formats.tables import column_name, parse_number, parse_table
 from trigpoint.formats.text import read_text
-from trigpoint.report.entry import Entry, metric_of, paper_table
+from trigpoint.report.entry import ReportEntry, metric_of, paper_table
 
 _FACTS = ("benchmark", "model", "setting", "samples", "note", "source")
 _FIX = "Write a row a model, with the columns model, source, and each metric or the paper's heading for it."
@@ -38,7 +38,7 @@ class Figures(NamedTuple):
         return ", ".join(filter(None, [self.other_setting, self.note]))
 
 
-def figures_for(entry: Entry, *, shipped: bool, files: Sequence[Path] = ()) -> list[Figures]:
+def figures_for(entry: ReportEntry, *, shipped: bool, files: Sequence[Path] = ()) -> list[Figures]:
     """List the rows whose setting is this result's: those that its benchmark ships, and those of the user's files."""
     own = [entry.benchmark.published] if shipped and entry.benchmark.published else []
     rows = [row for path in (*own, *files) for row in _read(path, entry)]
@@ -51,7 +51,7 @@ def figures_for(entry: Entry, *, shipped: bool, files: Sequence[Path] = ()) -> l
     return rows
 
 
-def published_beside(entry: Entry) -> Published | None:
+def published_beside(entry: ReportEntry) -> Published | None:
     """Return the figures that a result's own page shows. Unless they were asked for, the result must be official."""
     card, rows = entry.card, entry.figures
     if not rows and card.official and not release_caveat(card):
@@ -63,7 +63,7 @@ def published_beside(entry: Entry) -> Published | None:
     return Published(sources, entry.setting.capitalize(), models) if rows else None
 
 
-def add_figures(entries: Sequence[Entry], files: Sequence[Path], *, shipped: bool) -> list[Problem]:
+def add_figures(entries: Sequence[ReportEntry], files: Sequence[Path], *, shipped: bool) -> list[Problem]:
     """Give each result its published rows. Returns notes on results that get none, and on rows that fit no result."""
     reported, notes = {entry.benchmark.name: entry for entry in entries}, []
     _require_placed(files, list(reported))
@@ -95,7 +95,7 @@ def _rows(path: Path) -> Iterator[tuple[str, dict[str, str]]]:
     return ((f"{path}, line {line}", row) for line, row in parse_table(read_text(path, _FIX), ["model"], path).rows)
 
 
-def _read(path: Path, entry: Entry) -> Iterator[Figures]:
+def _read(path: Path, entry: ReportEntry) -> Iterator[Figures]:
     benchmark, known = entry.benchmark, _known_columns(entry)
     for where, row in _rows(path):
         name, model, setting, samples, note, source = (row.pop(fact, "").strip() for fact in _FACTS)
@@ -114,7 +114,7 @@ def _read(path: Path, entry: Entry) -> Iterator[Figures]:
         yield Figures(model, values, source or path.name, note, other, int(samples) if samples.isdecimal() else None)
 
 
-def _known_columns(entry: Entry) -> dict[str, Column]:
+def _known_columns(entry: ReportEntry) -> dict[str, Column]:
     names = dict.fromkeys([*(metric.name for metric in entry.benchmark.metrics), *entry.card.metrics])
     columns = [*(Column(name, name) for name in names), *paper_table(entry).columns]
     groups = [Column(f"{group}/{name}", name, group) for group, own in entry.card.groups.items() for name in own]

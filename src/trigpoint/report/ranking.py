@@ -12,7 +12,7 @@ from trigpoint.core.scorecard import Tallies
 from trigpoint.core.statistics.comparable import ranked_together
 from trigpoint.core.statistics.paired import compare_cards, with_holm
 from trigpoint.core.statistics.tallies import Floats, Statistics, Weighted
-from trigpoint.report.entry import Entry
+from trigpoint.report.entry import ReportEntry
 from trigpoint.runtime.hashing import fingerprint
 from trigpoint.runtime.progress import Progress
 
@@ -20,15 +20,15 @@ from trigpoint.runtime.progress import Progress
 class Peers(NamedTuple):
     """Results of one benchmark, protocol and truth. `apart` says why they are not in the benchmark's first table."""
 
-    entries: list[Entry]
+    entries: list[ReportEntry]
     apart: str = ""
 
 
 class Gap(NamedTuple):
     """The test of one pair of results. Its difference is the leader's score less the other's."""
 
-    leader: Entry
-    other: Entry
+    leader: ReportEntry
+    other: ReportEntry
     test: Difference
 
     @property
@@ -58,7 +58,7 @@ class _RememberingBenchmark(Benchmark):
         return statistics
 
 
-def peer_groups(entries: Sequence[Entry]) -> list[Peers]:
+def peer_groups(entries: Sequence[ReportEntry]) -> list[Peers]:
     """Deal results into the tables that they may share, in the order given."""
     groups = []
     for name, benchmark in {entry.benchmark.name: entry.benchmark for entry in entries}.items():
@@ -69,7 +69,7 @@ def peer_groups(entries: Sequence[Entry]) -> list[Peers]:
     return sorted(groups, key=lambda group: entries.index(group.entries[0]))
 
 
-def ranked(entries: Sequence[Entry]) -> list[tuple[int | None, Entry]]:
+def ranked(entries: Sequence[ReportEntry]) -> list[tuple[int | None, ReportEntry]]:
     """Rank results, best first. Equal scores share a rank, and a result without a score has none."""
     sign = -1 if entries[0].primary.higher_is_better else 1
     keys = {entry: sign * entry.score for entry in entries if entry.score is not None}
@@ -78,7 +78,7 @@ def ranked(entries: Sequence[Entry]) -> list[tuple[int | None, Entry]]:
     return [*ranks, *((None, entry) for entry in entries if entry not in keys)]
 
 
-def tested_gaps(best_first: Sequence[Entry], progress: Progress) -> list[Gap]:
+def tested_gaps(best_first: Sequence[ReportEntry], progress: Progress) -> list[Gap]:
     """Test every pair and correct for all, since the scores themselves chose which ones are neighbours."""
     if not (pairs := list(combinations(best_first, 2))):
         return []
@@ -92,7 +92,7 @@ def tested_gaps(best_first: Sequence[Entry], progress: Progress) -> list[Gap]:
     return [Gap(*pair, adjusted[str(number)]) for number, pair in enumerate(pairs)]
 
 
-def _test(leader: Entry, other: Entry, benchmark: Benchmark) -> Difference:
+def _test(leader: ReportEntry, other: ReportEntry, benchmark: Benchmark) -> Difference:
     a, b = other.score, leader.score
     names = {"A": f"{other.name}: ", "B": f"{leader.name}: "}
 

@@ -11,7 +11,7 @@ from trigpoint.core.scorecard import release_caveat
 from trigpoint.core.view import Column
 from trigpoint.formats.tables import column_name
 from trigpoint.report.entry import (
-    Entry,
+    ReportEntry,
     differing_settings,
     metric_of,
     own_settings,
@@ -28,14 +28,14 @@ UNOFFICIAL, NOT_THE_RELEASE = "†", "‡"
 
 
 @dataclass
-class Cell:
+class TableCell:
     """One number, which may be absent."""
 
     metric: Metric
     value: float | None = None
     interval: tuple[float, float] | None = None
     # In a summary, where a row holds several results.
-    entry: Entry | None = None
+    entry: ReportEntry | None = None
     may_be_best: bool = True
     is_best: bool = False
 
@@ -53,10 +53,10 @@ class TableRow:
     """A result, a model's results, or a paper's row."""
 
     name: str
-    cells: list[Cell]
+    cells: list[TableCell]
     # What it does not share with the other rows.
     setting: str = ""
-    entry: Entry | None = None
+    entry: ReportEntry | None = None
     source: str = ""
 
 
@@ -67,7 +67,7 @@ class PaperGrid:
     title: str
     headings: list[tuple[str, str]]
     rows: list[TableRow]
-    entries: Sequence[Entry]
+    entries: Sequence[ReportEntry]
     # A sentence for each result that has settings of its own.
     own_settings: list[str] = field(default_factory=list)
     is_summary: bool = False
@@ -106,20 +106,20 @@ class PaperGrid:
         return "In brackets: 95% intervals" + "".join(f", on {name} {scope}" for name, scope in scoped.items()) + "."
 
 
-def marks_of(entry: Entry | None) -> str:
+def marks_of(entry: ReportEntry | None) -> str:
     """Return the signs that must go with a result's name or number."""
     return (
         (UNOFFICIAL * (not entry.card.official) or NOT_THE_RELEASE * bool(release_caveat(entry.card))) if entry else ""
     )
 
 
-def reasons_of(entry: Entry) -> str:
+def reasons_of(entry: ReportEntry) -> str:
     """Say why a result is unofficial, if it is."""
     reasons = "; ".join(entry.card.unofficial_reasons) or "no reason was recorded"
     return "" if entry.card.official else without_local_paths(reasons, entry.card)
 
 
-def title_of(entries: Sequence[Entry]) -> str:
+def title_of(entries: Sequence[ReportEntry]) -> str:
     """Return the benchmark's title with the settings that these results share."""
     setting = ", ".join(shared_settings(entries))
     return entries[0].benchmark.title + (f" ({setting})" if setting else "")
@@ -147,7 +147,7 @@ def _benchmark_tables(groups: Sequence[Peers], choices: Tables) -> list[PaperGri
         ]
         for figures in first.figures:
             fair = not figures.other_setting
-            cells = [Cell(metric_of(c, first.benchmark), figures.value(c), may_be_best=fair) for c in columns]
+            cells = [TableCell(metric_of(c, first.benchmark), figures.value(c), may_be_best=fair) for c in columns]
             if any(cell.value is not None for cell in cells):
                 rows.append(TableRow(figures.model, cells, figures.remark, source=figures.source))
         headings, title = [(column.heading, "") for column in columns], title_of(entries)
@@ -160,7 +160,7 @@ def _benchmark_tables(groups: Sequence[Peers], choices: Tables) -> list[PaperGri
 class _Setting(NamedTuple):
     """Results that share columns of the summary, and all that they have in common."""
 
-    entries: list[Entry]
+    entries: list[ReportEntry]
     parts: list[str]
     # Whether these columns hold the results' numbers, and whether the published ones.
     of_results: bool = True
@@ -170,7 +170,9 @@ class _Setting(NamedTuple):
 def _summary_table(groups: Sequence[Peers], choices: Tables) -> PaperGrid:
     """Make one table with a row for each model, and a column for each benchmark and setting."""
     settings = [setting for entries, _ in groups for setting in _by_setting(entries)]
-    cells: dict[tuple[str, str, str], dict[int, Cell]] = {(e.name, "", ""): {} for s in settings for e in s.entries}
+    cells: dict[tuple[str, str, str], dict[int, TableCell]] = {
+        (e.name, "", ""): {} for s in settings for e in s.entries
+    }
     headings, metrics, notes = list[tuple[str, str]](), list[Metric](), list[str]()
     for setting, label in zip(settings, _labels(settings), strict=True):
         first, benchmark = setting.entries[0], setting.entries[0].benchmark
@@ -186,20 +188,22 @@ def _summary_table(groups: Sequence[Peers], choices: Tables) -> PaperGrid:
             for figures in first.figures * setting.of_papers:
                 if (value := figures.value(column)) is not None:
                     row = cells.setdefault((figures.model, figures.remark, figures.source), {})
-                    row[place] = Cell(metrics[-1], value, may_be_best=not figures.other_setting)
+                    row[place] = TableCell(metrics[-1], value, may_be_best=not figures.other_setting)
         notes += [f"On {' '.join([benchmark.title, *label])}, {sentence}" for sentence in own_settings(setting.entries)]
     rows = [
-        TableRow(name, [own.get(place) or Cell(metric) for place, metric in enumerate(metrics)], remark, source=source)
+        TableRow(
+            name, [own.get(place) or TableCell(metric) for place, metric in enumerate(metrics)], remark, source=source
+        )
         for (name, remark, source), own in cells.items()
     ]
     entries = [entry for group in groups for entry in group.entries]
     return PaperGrid("Summary", headings, rows, entries, notes, is_summary=True)
 
 
-def _by_setting(entries: list[Entry]) -> Iterator[_Setting]:
+def _by_setting(entries: list[ReportEntry]) -> Iterator[_Setting]:
     """One column serves them all, unless a model comes in several settings. A result that comes twice gets two."""
     shared, split = shared_settings(entries), len({entry.name for entry in entries}) < len(entries)
-    found: dict[tuple[tuple[str, ...], int], list[Entry]] = {}
+    found: dict[tuple[tuple[str, ...], int], list[ReportEntry]] = {}
     seen = Counter[tuple[str, tuple[str, ...]]]()
     for entry, parts in zip(entries, differing_settings(entries), strict=True):
         seen[entry.name, (own := tuple(parts) if split else ())] += 1
@@ -223,12 +227,12 @@ def _labels(settings: Sequence[_Setting]) -> Iterator[list[str]]:
         yield label + [f"no. {seen[key]}"] * (seen[key] > 1)
 
 
-def _cell(entry: Entry, column: Column, choices: Tables) -> Cell:
+def _cell(entry: ReportEntry, column: Column, choices: Tables) -> TableCell:
     interval = entry.card.intervals.get(column.metric) if choices.intervals and column.group is None else None
-    return Cell(metric_of(column, entry.benchmark), value_of(entry.card, column), interval)
+    return TableCell(metric_of(column, entry.benchmark), value_of(entry.card, column), interval)
 
 
-def _choosable(entry: Entry, choices: Tables) -> dict[str, Column]:
+def _choosable(entry: ReportEntry, choices: Tables) -> dict[str, Column]:
     if choices.by_group:
         return {column_name(name): Column(name, name) for own in entry.card.groups.values() for name in own}
     papers = {(column.group, column.metric): column for column in paper_table(entry).columns}
@@ -236,7 +240,7 @@ def _choosable(entry: Entry, choices: Tables) -> dict[str, Column]:
     return {column_name(column.heading): column for column in papers.values()} | by_metric
 
 
-def _chosen(entry: Entry, choices: Tables) -> list[Column]:
+def _chosen(entry: ReportEntry, choices: Tables) -> list[Column]:
     known = _choosable(entry, choices)
     return list(dict.fromkeys(known[name] for name in map(column_name, choices.columns) if name in known))
 
@@ -248,7 +252,7 @@ def _require_known_columns(groups: Sequence[Peers], choices: Tables) -> None:
             raise wrong_call(f"there is no column {quoted(name)}", suggest(name, sorted(known)))
 
 
-def _group_columns(entries: Sequence[Entry], choices: Tables) -> list[Column]:
+def _group_columns(entries: Sequence[ReportEntry], choices: Tables) -> list[Column]:
     first = entries[0]
     held = list(dict.fromkeys(name for own in first.card.groups.values() for name in own))
     if not held:

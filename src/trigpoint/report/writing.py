@@ -132,7 +132,7 @@ def write_named(
     answers: bool = True,
     tables: Tables | None = None,
 ) -> list[Problem]:
-    from trigpoint.report.entry import Entry
+    from trigpoint.report.entry import ReportEntry
     from trigpoint.report.exports import EXPORTS, panels
     from trigpoint.report.html.page import html_page
     from trigpoint.report.published import add_figures
@@ -152,7 +152,7 @@ def write_named(
             benchmark = benchmark_of(card.benchmark)
             view = benchmark.load_view()()
             sources = ResultSources(card, benchmark, view, places, listener) if places else None
-            entries.append(Entry(name, card, benchmark, view, sources, answers=answers))
+            entries.append(ReportEntry(name, card, benchmark, view, sources, answers=answers))
             if sources:
                 stack.callback(sources.close)
         groups, notes = peer_groups(entries), add_figures(entries, tables.rows, shipped=tables.published)

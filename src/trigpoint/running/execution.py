@@ -81,7 +81,7 @@ def execute(job: RunJob, progress: Progress, opener: ModelOpener | None = None) 
         return _finish(job, asked, done, stages, log, progress)
 
 
-class _Asked(NamedTuple):
+class _AskedModel(NamedTuple):
     """A model or stage that has been asked all that was left, which is `pending`."""
 
     folder: Path
@@ -95,7 +95,7 @@ class _Asked(NamedTuple):
         return read_records(self.run, [self.folder], limits, {query.id for query in queries})
 
 
-def _ask(job: RunJob, plan: Plan, opener: ModelOpener, root: Path, log: ProblemLog, progress: Progress) -> _Asked:
+def _ask(job: RunJob, plan: Plan, opener: ModelOpener, root: Path, log: ProblemLog, progress: Progress) -> _AskedModel:
     """Resume the job's folder, and ask what it lacks. `root` is the whole run's folder."""
     folder, backend, details = job.folder, job.backend, job.backend.details()
     prepare_folder(folder, job.scoring.data)
@@ -127,7 +127,7 @@ def _ask(job: RunJob, plan: Plan, opener: ModelOpener, root: Path, log: ProblemL
                     _drop_result(job, root)
                 Runner(plan.maker, asker, journal, saved, progress).run(pending, _threads(job, model()))
     _warn_of_other_code(plan, saved, details, log)
-    return _Asked(folder, plan, run, pending)
+    return _AskedModel(folder, plan, run, pending)
 
 
 def _require_stages_of_same_media(job: RunJob, plan: Plan) -> None:
@@ -216,7 +216,7 @@ def _save_predictions(job: RunJob, plan: Plan, files: Mapping[str, bytes], log: 
     return folder / job.task.predictions_name
 
 
-def _finish_stages(job: RunJob, asked: _Asked, log: ProblemLog) -> RunResult:
+def _finish_stages(job: RunJob, asked: _AskedModel, log: ProblemLog) -> RunResult:
     predictions, ours = _save_predictions(job, asked.plan, {}, log), asked.records(job.scoring.limits, ours=True)
     failed = [outcome for outcome in ours.outcomes.values() if not outcome.answered]
     if len(failed) == len(ours.outcomes) or not _allows_gaps(job):
@@ -233,7 +233,12 @@ def _finish_stages(job: RunJob, asked: _Asked, log: ProblemLog) -> RunResult:
 
 
 def _finish(
-    job: RunJob, asked: _Asked, staged: Sequence[_Asked], stages: Sequence[Stage], log: ProblemLog, progress: Progress
+    job: RunJob,
+    asked: _AskedModel,
+    staged: Sequence[_AskedModel],
+    stages: Sequence[Stage],
+    log: ProblemLog,
+    progress: Progress,
 ) -> RunResult:
     folder, limits, plan, options = job.folder, job.scoring.limits, asked.plan, scoring_options(job, asked.plan)
     records, ours = asked.records(limits), asked.records(limits, ours=True)

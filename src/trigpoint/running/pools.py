@@ -21,7 +21,7 @@ from trigpoint.runtime.processes import ObjectProcess, ProcessError
 from trigpoint.runtime.progress import Progress
 
 
-class Description(NamedTuple):
+class ModelDescription(NamedTuple):
     """What a worker says of its model."""
 
     settings: Any
@@ -46,13 +46,13 @@ class Worker:
                 self._model = self._backend.load()
             return self._model
 
-    def describe(self, batch_size: int | None) -> Description | TrigpointError:
+    def describe(self, batch_size: int | None) -> ModelDescription | TrigpointError:
         """Load the model, and say what it is."""
         try:
             model = self._loaded()
             files = self._backend.files(model) if self._backend.known_once_loaded else {}
             ways = getattr(model, "concurrency", 1), batch_size_of(model, batch_size)
-            return Description(own_settings(model), files, *ways, getattr(model, "caches_prefixes", False))
+            return ModelDescription(own_settings(model), files, *ways, getattr(model, "caches_prefixes", False))
         except TrigpointError as error:
             return error
 
@@ -67,7 +67,9 @@ class Worker:
 class Pool(ABC):
     """The workers as one model. This process loads the scenes and saves the replies, so they need no shared storage."""
 
-    def __init__(self, workers: list[Any], described: Sequence[Description | TrigpointError], each: int | None) -> None:
+    def __init__(
+        self, workers: list[Any], described: Sequence[ModelDescription | TrigpointError], each: int | None
+    ) -> None:
         for found in described:
             if isinstance(found, TrigpointError):
                 raise found

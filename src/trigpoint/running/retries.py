@@ -25,7 +25,7 @@ DEFAULT_BATCH_SIZE = 32
 _NO_MEMORY = re.compile(r"^\w*MemoryError|out of memory|can't allocate memory|RESOURCE_EXHAUSTED")
 
 
-class Stopped(Exception):
+class RunStoppedError(Exception):
     """The run ended while a request was waiting."""
 
 
@@ -166,7 +166,7 @@ class Asker:
             if (left := max(until, self._quiet_until) - time.monotonic()) <= 0:
                 return
             self.stopped.wait(left)
-        raise Stopped
+        raise RunStoppedError
 
 
 def _record(outcome: Outcome, reply: Reply, fault_of: Callable[[str], str]) -> None:

@@ -12,7 +12,7 @@ from trigpoint.running.journal import FAILED, NO_MEDIA, Journal, Outcome
 from trigpoint.running.plan import Chain, SceneQueue, by_scene
 from trigpoint.running.records import report_failures
 from trigpoint.running.requests import RequestMaker
-from trigpoint.running.retries import Asker, Stopped
+from trigpoint.running.retries import Asker, RunStoppedError
 from trigpoint.runtime.paths import path_end
 from trigpoint.runtime.progress import Progress
 from trigpoint.runtime.secrets import scrubbed
@@ -55,7 +55,7 @@ class Runner:
     def _work_on_threads(self, queue: SceneQueue, count: int) -> None:
         def work() -> None:
             try:
-                with suppress(Stopped):
+                with suppress(RunStoppedError):
                     self._work(queue)
             except BaseException as error:  # noqa: BLE001  (raised again on the caller's thread)
                 self._errors.append(error)

@@ -28,7 +28,7 @@ OUT = Option("out", "The file to write: .zip, .tar.gz or .7z; for MMScan, .json.
 OTHER_PHASE_FIX = "Add what is missing, and check that the predictions are for this phase."
 
 
-class _Checked(NamedTuple):
+class _Check(NamedTuple):
     session: Session
     matching: Matching
 
@@ -162,18 +162,18 @@ def verify(
         return summary, log.grouped()
 
 
-def _check(job: Job, stack: ExitStack, log: ProblemLog, progress: Progress) -> _Checked | None:
+def _check(job: Job, stack: ExitStack, log: ProblemLog, progress: Progress) -> _Check | None:
     with log.collecting():
         job = with_files(job, stack, log)
         session = stack.enter_context(open_session(job, log, progress))
         if isinstance(session.reader, Checker):
             _check_container(job, session.reader.suffixes, log)
         if matching := session.check():
-            return _Checked(session, matching)
+            return _Check(session, matching)
     return None
 
 
-def _result(job: Job, checked: _Checked | None, log: ProblemLog) -> CheckResult:
+def _result(job: Job, checked: _Check | None, log: ProblemLog) -> CheckResult:
     return CheckResult(
         benchmark=job.benchmark.name,
         settings=checked.session.reader.settings() if checked else {},

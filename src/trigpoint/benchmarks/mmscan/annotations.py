@@ -48,16 +48,27 @@ class Annotation(msgspec.Struct, gc=False):
     tokens_positive: dict[str, list[msgspec.Raw]] | None = None
 
 
-class Request(NamedTuple):
+class Wording(msgspec.Struct, gc=False):
+    """A sample's sentence, which scoring has no need to decode."""
+
+    id: str = msgspec.field(name="ID")
+    scan_id: str = ""
+    text: str = ""
+
+
+class SampleTruth(NamedTuple):
     scan: str
     category: str
     # Rows of Split.boxes.
     targets: list[int]
 
 
+Request = SampleTruth  # as pickles of 0.1.0 name it
+
+
 @dataclass(frozen=True)
 class Split:
-    requests: list[tuple[str, Request]]
+    requests: list[tuple[str, SampleTruth]]
     boxes: NDArray[np.float64]
     # In the file's order, whatever was left out.
     all_ids: list[str]
@@ -91,6 +102,9 @@ class Annotations:
             where = f"{self._path}, split {split}"
             self._parsed[split] = decode_json(self.members.text_of(split), list[Annotation], where, FIX)
         return self._parsed[split]
+
+    def wordings(self, split: str) -> list[Wording]:
+        return decode_json(self.members.text_of(split), list[Wording], f"{self._path}, split {split}", FIX)
 
     def has_targets(self, split: str) -> bool:
         return any(sample.target_id for sample in self.samples(split))
@@ -128,7 +142,7 @@ def _select(annotations: list[Annotation], every: int, path: Path, infos: Path, 
         elif rows is None:
             raise refusal("bad-truth", infos, f"it lacks the scan {quoted(sample.scan_id)} of {quoted(sample.id)}", FIX)
         elif rows.keys() >= {*targets, *(sample.anchor_ids or ()), *(sample.distractor_ids or ())}:
-            request = Request(sample.scan_id, category_of(sample.sub_class), [rows[target] for target in targets])
+            request = SampleTruth(sample.scan_id, category_of(sample.sub_class), [rows[target] for target in targets])
             requests.append((sample.id, request))
             places.append(place)
         else:
@@ -145,7 +159,7 @@ def _select(annotations: list[Annotation], every: int, path: Path, infos: Path, 
 
 
 def _check_targets(
-    requests: list[tuple[str, Request]], boxes: NDArray[np.float64], infos: Path, log: ProblemLog
+    requests: list[tuple[str, SampleTruth]], boxes: NDArray[np.float64], infos: Path, log: ProblemLog
 ) -> None:
     thinnest = boxes[:, 3:6].min(axis=1)
 

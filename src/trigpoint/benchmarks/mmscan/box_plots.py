@@ -3,18 +3,16 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.benchmarks.mmscan import THRESHOLDS
-from trigpoint.benchmarks.mmscan.annotations import FIX, Annotations, Request, infos_path, read_boxes
+from trigpoint.benchmarks.mmscan.annotations import Annotations, SampleTruth, infos_path, read_boxes
 from trigpoint.benchmarks.mmscan.predictions import Floats, Guess, load_guesses
 from trigpoint.benchmarks.mmscan.scorer import ROUNDING_SLACK, GroundingScorer
 from trigpoint.core.panels import Panel, Plot, Plots, Point, Series, Table
 from trigpoint.core.problems import ProblemLog
 from trigpoint.core.scorer import Unit
-from trigpoint.formats.jsons import decode_json
 from trigpoint.metrics.oriented_boxes import box_iou, rotation_matrix
 
 FEWEST_SHOWN, MOST_SHOWN = 3, 10
@@ -22,15 +20,10 @@ FEWEST_SHOWN, MOST_SHOWN = 3, 10
 ROOM_MARGIN, LEAST_MARGIN = 0.5, 2.0
 
 
-class _Worded(msgspec.Struct, gc=False):
-    id: str = msgspec.field(name="ID")
-    text: str = ""
-
-
 def read_sentences(data: Path, split: str) -> dict[str, str]:
     """By ID. Samples that share one get all of their sentences."""
     sentences: dict[str, str] = {}
-    for sample in decode_json(Annotations(data).members.text_of(split), list[_Worded], data, FIX):
+    for sample in Annotations(data).wordings(split):
         earlier = sentences.get(sample.id, sample.text)
         sentences[sample.id] = earlier if earlier == sample.text else f"{earlier}\nor, with this ID too: {sample.text}"
     return sentences
@@ -54,7 +47,7 @@ def silhouettes(boxes: Floats, axes: tuple[int, int]) -> list[list[Point]]:
     return corners
 
 
-def sample_panels(scorer: GroundingScorer, unit: Unit[Request, Guess], scan: Mapping[int, int]) -> list[Panel]:
+def sample_panels(scorer: GroundingScorer, unit: Unit[SampleTruth, Guess], scan: Mapping[int, int]) -> list[Panel]:
     given = load_guesses([(unit.id, unit.prediction)], scorer.path, ProblemLog())
     boxes, scores, _ = scorer.rank(given)
     targets = scorer.boxes[unit.truth.targets]

@@ -29,13 +29,13 @@ CERTAIN_MISS = (1000.0, 1000.0, 1000.0, 1.0, 1.0, 1.0, 0.0, 0.0, 0.0)
 LAST_RANK = -1e9
 
 
-class Counted(NamedTuple):
+class BoxCounts(NamedTuple):
     signs: int
     flat_boxes: int
     thin_boxes: int
 
 
-class GroundingChecker(Checker[None, Guess, Counted]):
+class GroundingChecker(Checker[None, Guess, BoxCounts]):
     batch_size = 256
     suffixes = (".json",)
     split: str | None = None
@@ -94,10 +94,10 @@ class GroundingChecker(Checker[None, Guess, Counted]):
     def settings(self) -> dict[str, Any]:
         return {"split": self.split}
 
-    def measure(self, unit: Unit[None, Guess], log: ProblemLog) -> Measurement[Counted]:
+    def measure(self, unit: Unit[None, Guess], log: ProblemLog) -> Measurement[BoxCounts]:
         return self.measure_batch([unit], log)[0]
 
-    def measure_batch(self, units: Sequence[Unit[None, Guess]], log: ProblemLog) -> list[Measurement[Counted]]:
+    def measure_batch(self, units: Sequence[Unit[None, Guess]], log: ProblemLog) -> list[Measurement[BoxCounts]]:
         found = ProblemLog()
         given = self._load(units, found)
         cut = self._cut(given)
@@ -107,9 +107,9 @@ class GroundingChecker(Checker[None, Guess, Counted]):
         shown = mistakes.signs_of(given, cut, rounded=not self.options["spread_scores"])
         signs = [0 if unit.id in refused else own for unit, own in zip(units, shown, strict=True)]
         rows = zip(signs, ranking.flat_counts(cut), ranking.thin_counts(cut), strict=True)
-        return [Measurement(Counted(*row)) for row in rows]
+        return [Measurement(BoxCounts(*row)) for row in rows]
 
-    def review(self, ids: Sequence[str], records: Sequence[Counted], log: ProblemLog) -> None:
+    def review(self, ids: Sequence[str], records: Sequence[BoxCounts], log: ProblemLog) -> None:
         report_flat_boxes(ids, [record.flat_boxes for record in records], self.path, log)
         if thin := sum(record.thin_boxes for record in records):  # they may hit, so no mending is certain
             samples = some((name for name, record in zip(ids, records, strict=True) if record.thin_boxes), 3)

@@ -5,18 +5,16 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.benchmarks.mmscan import DEFAULT_SPLIT
-from trigpoint.benchmarks.mmscan.annotations import FIX, Annotations
+from trigpoint.benchmarks.mmscan.annotations import Annotations
 from trigpoint.benchmarks.mmscan.predictions import accept_guess
 from trigpoint.core import ProblemLog, Samples
 from trigpoint.core.limits import Limits
 from trigpoint.core.problems import InputError
 from trigpoint.core.scorer import IN_MEMORY, plain
-from trigpoint.formats.jsons import decode_json
 from trigpoint.metrics.oriented_boxes import LARGEST
 
 
@@ -30,16 +28,10 @@ class GroundingSample(NamedTuple):
     boxes: NDArray[np.float64]
 
 
-class _Worded(msgspec.Struct):
-    id: str = msgspec.field(name="ID")
-    scan_id: str = ""
-    text: str = ""
-
-
 def open_samples(data: Path, options: Mapping[str, Any], limits: Limits) -> Samples:
     annotations, name = Annotations(data), options["split"] or DEFAULT_SPLIT
     has_targets = annotations.has_targets(name)
-    worded = decode_json(annotations.members.text_of(name), list[_Worded], data, FIX)
+    worded = annotations.wordings(name)
     if not has_targets:
         return Samples(
             [each.id for each in worded],

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trigpoint.benchmarks.mmscan import DEFAULT_SPLIT
 from trigpoint.benchmarks.mmscan.annotations import Annotations
-from trigpoint.benchmarks.mmscan.checker import Counted, GroundingChecker
+from trigpoint.benchmarks.mmscan.checker import BoxCounts, GroundingChecker
 from trigpoint.core.kit import Kit, PublicFacts
 from trigpoint.core.problems import ProblemLog
 from trigpoint.core.scorer import AnyReader, Truth
@@ -30,7 +30,7 @@ class _Reader(GroundingChecker):
     def explain_missing(self, ids: Sequence[str]) -> str:
         return ""
 
-    def review(self, ids: Sequence[str], records: Sequence[Counted], log: ProblemLog) -> None:
+    def review(self, ids: Sequence[str], records: Sequence[BoxCounts], log: ProblemLog) -> None:
         """Thin boxes stop the official evaluator, and not ours."""
         super().review(ids, [record._replace(thin_boxes=0) for record in records], log)
 

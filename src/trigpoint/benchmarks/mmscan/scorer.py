@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.benchmarks.mmscan import DEFAULT_SPLIT, THRESHOLDS, TOPS, in_memory, mistakes, ranking
-from trigpoint.benchmarks.mmscan.annotations import Annotations, Request
+from trigpoint.benchmarks.mmscan.annotations import Annotations, SampleTruth
 from trigpoint.benchmarks.mmscan.predictions import (
     Guess,
     Guesses,
@@ -32,8 +32,8 @@ PROBES = 64
 PER_SAMPLE = [f"{name}@{t}" for t in THRESHOLDS for name in ("AP", "AR", *(f"gTop-{k}" for k in TOPS))]
 
 
-class Grounded(NamedTuple):
-    request: Request
+class GroundingScore(NamedTuple):
+    request: SampleTruth
     # In the order of PER_SAMPLE.
     values: NDArray[np.float64]
     # By falling score; true_positive has a row a threshold.
@@ -47,14 +47,17 @@ class Grounded(NamedTuple):
     in_hundredths: bool = False
 
 
-def scores_of(records: Sequence[Grounded]) -> NDArray[Any]:
+Grounded = GroundingScore  # as pickles of 0.1.0 name it
+
+
+def scores_of(records: Sequence[GroundingScore]) -> NDArray[Any]:
     """Join the records' scores on one scale."""
     if all(record.in_hundredths for record in records):
         return np.concatenate([record.scores for record in records])
     return np.concatenate([record.scores / 100 if record.in_hundredths else record.scores for record in records])
 
 
-class GroundingScorer(Scorer[Request, Guess, Grounded]):
+class GroundingScorer(Scorer[SampleTruth, Guess, GroundingScore]):
     batch_size = 256
     path = IN_MEMORY
 
@@ -69,7 +72,7 @@ class GroundingScorer(Scorer[Request, Guess, Grounded]):
     def with_misses(self, value: Any) -> Any:
         return in_memory.with_misses(value)
 
-    def read_truth(self, log: ProblemLog) -> Truth[Request]:
+    def read_truth(self, log: ProblemLog) -> Truth[SampleTruth]:
         every = self.options["every"]
         split = Annotations(self.data).read_split(self.settings()["split"], every, log)
         self.boxes, self.without_spans = split.boxes, split.without_spans
@@ -80,7 +83,7 @@ class GroundingScorer(Scorer[Request, Guess, Grounded]):
         return Truth(split.requests, out_of_scope=split.all_ids)
 
     def reconcile(
-        self, predictions: Mapping[str, Guess], truth: Truth[Request], log: ProblemLog
+        self, predictions: Mapping[str, Guess], truth: Truth[SampleTruth], log: ProblemLog
     ) -> Mapping[str, Guess]:
         if not self.options["by_index"]:
             return predictions
@@ -116,10 +119,12 @@ class GroundingScorer(Scorer[Request, Guess, Grounded]):
             )
         return ""
 
-    def measure(self, unit: Unit[Request, Guess], log: ProblemLog) -> Measurement[Grounded]:
+    def measure(self, unit: Unit[SampleTruth, Guess], log: ProblemLog) -> Measurement[GroundingScore]:
         return self.measure_batch([unit], log)[0]
 
-    def measure_batch(self, units: Sequence[Unit[Request, Guess]], log: ProblemLog) -> list[Measurement[Grounded]]:
+    def measure_batch(
+        self, units: Sequence[Unit[SampleTruth, Guess]], log: ProblemLog
+    ) -> list[Measurement[GroundingScore]]:
         given = load_guesses([(unit.id, unit.prediction) for unit in units], self.path, log)
         ranked = self.rank(given)
         targets, target_counts = self._targets([unit.truth for unit in units])
@@ -128,7 +133,7 @@ class GroundingScorer(Scorer[Request, Guess, Grounded]):
         keys = ranking.hundredths(ranked.scores) if rounded else ranked.scores
         return [
             Measurement(
-                Grounded(
+                GroundingScore(
                     unit.truth,
                     row,
                     keys[kept],
@@ -153,13 +158,13 @@ class GroundingScorer(Scorer[Request, Guess, Grounded]):
             )
         ]
 
-    def _targets(self, requests: Sequence[Request]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    def _targets(self, requests: Sequence[SampleTruth]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         """The requests' boxes end to end, and how many each has."""
         boxes = self.boxes[list(chain.from_iterable(request.targets for request in requests))]
         return boxes, np.array([len(request.targets) for request in requests], np.int64)
 
-    def reduce(self, records: Sequence[Grounded]) -> Scores:
-        by_category: dict[str, list[Grounded]] = {}
+    def reduce(self, records: Sequence[GroundingScore]) -> Scores:
+        by_category: dict[str, list[GroundingScore]] = {}
         for record in records:
             by_category.setdefault(record.request.category, []).append(record)
         groups = {category: _category_metrics(by_category[category]) for category in sorted(by_category)}
@@ -169,12 +174,12 @@ class GroundingScorer(Scorer[Request, Guess, Grounded]):
         }
         return Scores(overall, {category: dict(values) for category, values in groups.items()})
 
-    def describe(self, record: Grounded) -> Row:
+    def describe(self, record: GroundingScore) -> Row:
         request = record.request
         row: Row = {"scan": request.scan, "category": request.category, "targets": len(request.targets)}
         return row | {"boxes": len(record.scores)} | dict(zip(PER_SAMPLE, record.values.tolist(), strict=True))
 
-    def review(self, ids: Sequence[str], records: Sequence[Grounded], log: ProblemLog) -> None:
+    def review(self, ids: Sequence[str], records: Sequence[GroundingScore], log: ProblemLog) -> None:
         report_flat_boxes(ids, [record.flat_boxes for record in records], self.path, log)
         # A missing prediction has no boxes either, and is reported already.
         given = [(name, r) for name, r in zip(ids, records, strict=True) if r.signs or len(r.scores)]
@@ -185,7 +190,7 @@ class GroundingScorer(Scorer[Request, Guess, Grounded]):
             recall = PER_SAMPLE.index(f"AR@{min(THRESHOLDS)}")
             mistakes.report_no_hits([record.values[recall] for record in filled], self.path, log)
 
-    def _report_convention(self, records: Sequence[Grounded], log: ProblemLog) -> bool:
+    def _report_convention(self, records: Sequence[GroundingScore], log: ProblemLog) -> bool:
         probes = [(record, record.boxes) for record in records if record.boxes is not None]
         if len(probes) < mistakes.FEWEST_SAMPLES:
             return False
@@ -218,7 +223,7 @@ def _grade(
     return np.hstack(list(values)), true_positive
 
 
-def _category_metrics(records: Sequence[Grounded]) -> dict[str, float]:
+def _category_metrics(records: Sequence[GroundingScore]) -> dict[str, float]:
     means = np.mean([record.values for record in records], axis=0)
     metrics = dict(zip(PER_SAMPLE, means.tolist(), strict=True))
     scores = scores_of(records)

@@ -6,23 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.benchmarks.mmscan import THRESHOLDS
-from trigpoint.benchmarks.mmscan.scorer import PER_SAMPLE, Grounded, scores_of
+from trigpoint.benchmarks.mmscan.scorer import PER_SAMPLE, GroundingScore, scores_of
 from trigpoint.core.scorecard import Tallies
 from trigpoint.core.statistics.tallies import Clustered, Floats, Indices, SampleMeans, Weighted, ratio, tally_means
 
 
-class GroundingStatistics(SampleMeans[Grounded]):
+class GroundingStatistics(SampleMeans[GroundingScore]):
     cluster = "scan"
     bounded = True
 
-    def cluster_of(self, unit_id: str, record: Grounded) -> str:
+    def cluster_of(self, unit_id: str, record: GroundingScore) -> str:
         return record.request.scan
 
-    def tally_primary(self, scorer: Any, samples: Clustered[Grounded]) -> Tallies:
+    def tally_primary(self, scorer: Any, samples: Clustered[GroundingScore]) -> Tallies:
         values = np.array([record.values for record in samples.records])
         return tally_means(samples.cluster, samples.clusters, PER_SAMPLE, values, ())
 
-    def tally(self, scorer: Any, samples: Clustered[Grounded]) -> Tallies:
+    def tally(self, scorer: Any, samples: Clustered[GroundingScore]) -> Tallies:
         records = samples.records
         categories = [record.request.category for record in records]
         values = np.array([record.values for record in records])
@@ -56,7 +56,7 @@ class GroundingStatistics(SampleMeans[Grounded]):
         return means
 
 
-def _ranking(records: list[Grounded], scans: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+def _ranking(records: list[GroundingScore], scans: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """Each box's scan, and whether it is a true positive. Boxes after the last of those change nothing."""
     order = np.argsort(-scores_of(records), kind="stable")
     correct = np.concatenate([record.true_positive for record in records], axis=1)

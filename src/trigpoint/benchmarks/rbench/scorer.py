@@ -96,7 +96,7 @@ def _round3(value: float) -> float:
     return round(value * 1000) / 1000
 
 
-class Graded(NamedTuple):
+class VideoScore(NamedTuple):
     split: str
     # None if the official sums pass over the video.
     values: Values | None
@@ -104,7 +104,10 @@ class Graded(NamedTuple):
     verdicts: Verdicts | None = None
 
 
-class RBenchScorer(Scorer[str, Verdicts, Graded]):
+Graded = VideoScore  # as pickles of 0.1.0 name it
+
+
+class RBenchScorer(Scorer[str, Verdicts, VideoScore]):
     batch_size = 100_000
     marks: Sequence[Mark] = ()
     # Each set of checkpoints that measured some video's motion.
@@ -195,18 +198,18 @@ class RBenchScorer(Scorer[str, Verdicts, Graded]):
         }
         return {"video_model": self.model, **{f"motion_{role}": ", ".join(names) for role, names in roles.items()}}
 
-    def measure(self, unit: Unit[str, Verdicts], log: ProblemLog) -> Measurement[Graded]:
+    def measure(self, unit: Unit[str, Verdicts], log: ProblemLog) -> Measurement[VideoScore]:
         split, verdicts = unit.truth, unit.prediction
         if verdicts is None:
             worst: Values = dict.fromkeys(_COLUMN_NAMES if split in EMBODIMENTS else ["score"], 0.0)
             if split in self.without_motion:  # or this one zero would stand for the whole split
                 worst |= dict.fromkeys(_NEED_MOTION)
-            return Measurement(Graded(split, worst, []), fingerprint(split), fingerprint())
+            return Measurement(VideoScore(split, worst, []), fingerprint(split), fingerprint())
         values = grade_embodiment(verdicts) if split in EMBODIMENTS else grade_task(verdicts)
         said = fingerprint(repr(sorted(verdicts.numbers.items())), verdicts.option)
-        return Measurement(Graded(split, values, _gaps(split, verdicts), verdicts), fingerprint(split), said)
+        return Measurement(VideoScore(split, values, _gaps(split, verdicts), verdicts), fingerprint(split), said)
 
-    def reduce(self, records: Sequence[Graded]) -> Scores:
+    def reduce(self, records: Sequence[VideoScore]) -> Scores:
         videos = {split: [r.values for r in records if r.split == split and r.values] for split in self.splits}
         groups = {split: _split_means(split, videos[split]) for split in self.splits}
         metrics: Values = {"rbench_overall": None, "paper_average": None}
@@ -222,11 +225,11 @@ class RBenchScorer(Scorer[str, Verdicts, Graded]):
             metrics["paper_average"] = mean(split_scores)
         return Scores(metrics, groups, _PRIMARY[self.options["track"]])
 
-    def describe(self, record: Graded) -> Row:
+    def describe(self, record: VideoScore) -> Row:
         empty = dict.fromkeys(["score", *_COLUMN_NAMES])
         return {"split": record.split, **empty, **(record.values or {}), "gaps": " ".join(record.gaps)}
 
-    def review(self, ids: Sequence[str], records: Sequence[Graded], log: ProblemLog) -> None:
+    def review(self, ids: Sequence[str], records: Sequence[VideoScore], log: ProblemLog) -> None:
         for code, (what, fix) in GAPS.items():
             if names := [name for name, record in zip(ids, records, strict=True) if code in record.gaps]:
                 log.warn(code, "", f"{counted(len(names), 'video')} with {what}: {some(names, 3)}", fix, len(names))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from trigpoint.benchmarks.rbench import COLUMNS, EMBODIMENTS, TASKS
-from trigpoint.benchmarks.rbench.scorer import Graded
+from trigpoint.benchmarks.rbench.scorer import VideoScore
 from trigpoint.core.scorecard import Tallies
 from trigpoint.core.scorer import Row
 from trigpoint.core.statistics.tallies import Floats, SampleMeans, Weighted, mean_of_present
@@ -15,16 +15,16 @@ _COLUMN_NAMES = [metric.name for metric in COLUMNS]
 _HALVES = ("task_completion", "visual_quality")
 
 
-class RBenchStatistics(SampleMeans[Graded]):
+class RBenchStatistics(SampleMeans[VideoScore]):
     bounded = True
 
-    def stratum_of(self, record: Graded) -> str:
+    def stratum_of(self, record: VideoScore) -> str:
         return record.split
 
-    def groups_of(self, record: Graded) -> Iterable[str]:
+    def groups_of(self, record: VideoScore) -> Iterable[str]:
         return (record.split,)
 
-    def values_of(self, scorer: Any, record: Graded) -> Mapping[str, object]:
+    def values_of(self, scorer: Any, record: VideoScore) -> Mapping[str, object]:
         # Only a task's video has a score of its own, so that column's mean is the task track's.
         names = ["score"] if record.split in TASKS else _COLUMN_NAMES
         return {name: (record.values or {}).get(name) for name in names}

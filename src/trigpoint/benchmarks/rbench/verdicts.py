@@ -40,7 +40,7 @@ _BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\\n]|\\.)*"')
 TREE = "results"
 
 
-class Verdict(NamedTuple):
+class JudgeVerdict(NamedTuple):
     # A letter for stability, and otherwise a score.
     value: Any
     reason: str
@@ -51,7 +51,7 @@ def stability_score(letters: str) -> int:
     return _ALONE[letters] if len(letters) == 1 else len(_PAIRS) - _PAIRS.index("".join(sorted(letters)))
 
 
-def read_verdict(split: str, question: str, text: str) -> Verdict:
+def read_verdict(split: str, question: str, text: str) -> JudgeVerdict:
     """Raises a ValueError that says what the reply lacks."""
     text = text.rpartition("</think>")[2].strip()
     if "<think>" in text:
@@ -59,19 +59,19 @@ def read_verdict(split: str, question: str, text: str) -> Verdict:
     if question == QUESTION_CHAIN:
         if not text:
             raise ValueError("it is empty")
-        return Verdict(text, "")
+        return JudgeVerdict(text, "")
     fields = _last_object(text)
     if question in (ROBOT, ROBOT_ALONE, OBJECT):
         # The paper's rubric asks for a letter and then an adjusted one, which counts.
         letter = str(fields.get("adjust") or fields.get("option")).strip().upper()
         if letter not in _ALONE:
             raise ValueError("it has no option from A to E")
-        return Verdict(letter, str(fields.get("explanation", "")))
+        return JudgeVerdict(letter, str(fields.get("explanation", "")))
     if question != TASK:
-        return Verdict(_score(fields, "score", 1), str(fields.get("reason", "")))
+        return JudgeVerdict(_score(fields, "score", 1), str(fields.get("reason", "")))
     # An aspect that is a share of 5 may be 0.
     first, second, total = (_score(fields.get(name), name, 0) for name in (*_LEADING_ASPECTS[split], "total"))
-    return Verdict(max(1.0, min(total, (first + second) / 2)), json.dumps(fields))
+    return JudgeVerdict(max(1.0, min(total, (first + second) / 2)), json.dumps(fields))
 
 
 def _last_object(text: str) -> dict[str, Any]:
@@ -111,8 +111,8 @@ def _score(holder: object, name: str, lowest: int) -> float:
     raise ValueError(f"it has no {name} from {lowest} to 5")
 
 
-Case = Mapping[str, Verdict]
-_NO_VERDICT = Verdict("", "")
+Case = Mapping[str, JudgeVerdict]
+_NO_VERDICT = JudgeVerdict("", "")
 
 
 def folder_name(name: str) -> str:
@@ -161,9 +161,9 @@ def _motion(answers: Answers, split: str, in_run: str) -> bytes:
     return b""
 
 
-def _verdicts(answers: Answers) -> dict[str, dict[str, dict[str, Verdict]]]:
+def _verdicts(answers: Answers) -> dict[str, dict[str, dict[str, JudgeVerdict]]]:
     """By split, case and question."""
-    found: dict[str, dict[str, dict[str, Verdict]]] = {}
+    found: dict[str, dict[str, dict[str, JudgeVerdict]]] = {}
     for key, reply in sorted(answers.replies.items()):
         with suppress(ValueError, KeyError):
             split, name, question = key.split("/")

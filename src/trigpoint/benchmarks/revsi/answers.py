@@ -78,7 +78,7 @@ def grade(question: Question, reading: str) -> Grade:
 Parser = Callable[[Question, str], Reading]
 
 
-class Answered(NamedTuple):
+class QuestionScore(NamedTuple):
     question: Question
     reply: str | None
     reading: str
@@ -86,11 +86,14 @@ class Answered(NamedTuple):
     score: float
     rule: str = OFFICIAL
     # Where epochs gave different replies, each one's record. Then `score` is their mean, and the rest the first's.
-    epochs: tuple["Answered", ...] = ()
+    epochs: tuple["QuestionScore", ...] = ()
 
     @property
-    def attempts(self) -> tuple["Answered", ...]:
+    def attempts(self) -> tuple["QuestionScore", ...]:
         return self.epochs or (self,)
+
+
+Answered = QuestionScore  # as pickles of 0.1.0 name it
 
 
 @cache
@@ -101,14 +104,14 @@ def robust_parser() -> Parser:
     return robust_reading
 
 
-def answer(question: Question, attempts: Attempts | None, parser: Parser) -> Answered:
+def answer(question: Question, attempts: Attempts | None, parser: Parser) -> QuestionScore:
     if attempts is None:
-        return Answered(question, None, "", False, 0.0, NO_ANSWER)
+        return QuestionScore(question, None, "", False, 0.0, NO_ANSWER)
     if len(attempts) > 1:
         epochs = tuple(answer(question, (reply,), parser) for reply in attempts)
         return epochs[0]._replace(score=math.fsum(epoch.score for epoch in epochs) / len(epochs), epochs=epochs)
     reading, rule = parser(question, attempts[0])
     score, readable = grade(question, reading)
-    return Answered(
+    return QuestionScore(
         question, attempts[0], reading, readable, score, NO_ANSWER if rule == OFFICIAL and not readable else rule
     )

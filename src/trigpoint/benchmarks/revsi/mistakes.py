@@ -6,13 +6,13 @@ Each is quiet on a model that merely does badly.
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from trigpoint.benchmarks.revsi.answers import CUT_OFF, Answered, answer, official_reading, robust_parser
+from trigpoint.benchmarks.revsi.answers import CUT_OFF, QuestionScore, answer, official_reading, robust_parser
 from trigpoint.benchmarks.revsi.questions import Question
 from trigpoint.benchmarks.revsi.replies.shards import Attempts
 from trigpoint.core.problems import Place, ProblemLog, counted, quoted, refusal, some
 from trigpoint.core.scorer import Scores
 
-Reducer = Callable[[Sequence[Answered]], Scores]
+Reducer = Callable[[Sequence[QuestionScore]], Scores]
 
 _THINK_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 
@@ -27,7 +27,7 @@ _UNITS = {
 _OTHER_UNIT = 8
 
 
-def report_misread(records: Mapping[str, Answered], log: ProblemLog, *, parser: str) -> None:
+def report_misread(records: Mapping[str, QuestionScore], log: ProblemLog, *, parser: str) -> None:
     read = {key: record for key, record in records.items() if record.readable and " " in (record.reply or "").strip()}
     if parser == "robust":
         # Where the prompt holds the opening tag, only the other replies show that one was cut off.
@@ -47,14 +47,16 @@ def report_misread(records: Mapping[str, Answered], log: ProblemLog, *, parser: 
         log.warn("misread-reply", "", message, fix, len(ids), public=True)
 
 
-def _means_its_first_word(record: Answered) -> bool:
+def _means_its_first_word(record: QuestionScore) -> bool:
     meant = robust_parser()(record.question, record.reply or "").text
     if meant and record.question.numeric:
         return float(meant) == float(record.reading)
     return meant.lower() == record.reading.lower()
 
 
-def report_unread(records: Mapping[str, Answered], reduce: Reducer | None, log: ProblemLog, *, robust: bool) -> None:
+def report_unread(
+    records: Mapping[str, QuestionScore], reduce: Reducer | None, log: ProblemLog, *, robust: bool
+) -> None:
     """Warn of replies that score 0 for their form. Without `reduce`, nothing is said that depends on the truth."""
     failed = [
         (question_id, attempt.reply, attempt.rule)
@@ -76,14 +78,14 @@ def report_unread(records: Mapping[str, Answered], reduce: Reducer | None, log: 
         _warn("unreadable-reply", unread, "not starting with a bare letter or number", fix, log, outlook)
 
 
-def _read_robustly(record: Answered) -> Answered:
+def _read_robustly(record: QuestionScore) -> QuestionScore:
     # A reply that is nothing but its reading reads the same under both parsers.
     if record.reply is None or (record.readable and record.reading == record.reply and not record.epochs):
         return record
     return answer(record.question, tuple(attempt.reply or "" for attempt in record.attempts), robust_parser())
 
 
-def _robust_outlook(records: Sequence[Answered], reduce: Reducer) -> str:
+def _robust_outlook(records: Sequence[QuestionScore], reduce: Reducer) -> str:
     cut_off = sum(attempt.rule == CUT_OFF for record in records for attempt in record.attempts)
     unfinished = f"; {cut_off:,} cut off inside <think> would still score 0" if cut_off else ""
     overall = reduce(records).metrics["overall"] or 0.0
@@ -139,7 +141,7 @@ def _is_number(reading: str) -> bool:
     return reading.replace(".", "", 1).isdecimal()
 
 
-def warn_of_sameness(records: Sequence[Answered], log: ProblemLog) -> None:
+def warn_of_sameness(records: Sequence[QuestionScore], log: ProblemLog) -> None:
     replied = [record for record in records if record.reply is not None]
     if replied and not any((attempt.reply or "").strip() for record in replied for attempt in record.attempts):
         log.mark_unofficial("every reply is empty")
@@ -152,7 +154,7 @@ def warn_of_sameness(records: Sequence[Answered], log: ProblemLog) -> None:
             log.warn("same-reply", "", message, fix, len(said), public=True)
 
 
-def warn_of_other_units(records: Sequence[Answered], log: ProblemLog) -> None:
+def warn_of_other_units(records: Sequence[QuestionScore], log: ProblemLog) -> None:
     for category, unit in _UNITS.items():
         read = [record for record in records if record.readable and record.question.kind.startswith(category)]
         pairs = ((float(record.reading), float(record.question.answer)) for record in read)

@@ -15,8 +15,8 @@ from trigpoint.benchmarks.revsi.answers import (
     FIRST_NUMBER,
     NO_ANSWER,
     OFFICIAL,
-    Answered,
     Parser,
+    QuestionScore,
     Reading,
     answer,
     first_number,
@@ -25,7 +25,7 @@ from trigpoint.benchmarks.revsi.answers import (
 )
 from trigpoint.benchmarks.revsi.mistakes import report_misread, report_unread
 from trigpoint.benchmarks.revsi.questions import Question
-from trigpoint.benchmarks.revsi.replies.entries import NATIVE, Entry, is_failure, reply_text
+from trigpoint.benchmarks.revsi.replies.entries import NATIVE, ReplyEntry, is_failure, reply_text
 from trigpoint.benchmarks.revsi.replies.identify import disagreements
 from trigpoint.benchmarks.revsi.replies.shards import Attempts, Files, Replies, join_replies, read_files
 from trigpoint.benchmarks.revsi.replies.subsets import WRONG_SUBSET_FIX, named_subset
@@ -38,13 +38,13 @@ from trigpoint.runtime.hashing import fingerprint
 _hashed = lru_cache(1024)(fingerprint)
 
 
-class QuestionScorer(Scorer[Question, Attempts, Answered]):
+class QuestionScorer(Scorer[Question, Attempts, QuestionScore]):
     # Grading is plain Python, so threads would gain nothing.
     batch_size = 100_000
     name: ClassVar[str]
     categories: ClassVar[questions.Categories]
     strips_replies: ClassVar[bool]
-    entries: Sequence[Entry] = ()
+    entries: Sequence[ReplyEntry] = ()
     replies = Replies()
     has_other_ids = False
 
@@ -188,26 +188,28 @@ class QuestionScorer(Scorer[Question, Attempts, Answered]):
     def _read_officially(self, _question: Question, reply: str) -> Reading:
         return Reading(official_reading(reply.strip() if self.strips_replies else reply), OFFICIAL)
 
-    def measure(self, unit: Unit[Question, Attempts], log: ProblemLog) -> Measurement[Answered]:
+    def measure(self, unit: Unit[Question, Attempts], log: ProblemLog) -> Measurement[QuestionScore]:
         question = unit.truth
         record = answer(question, unit.prediction, self.parser)
         return Measurement(record, _hashed(f"{question.kind}\n{question.answer}"), _hashed(*unit.prediction or ("",)))
 
-    def measure_batch(self, units: Sequence[Unit[Question, Attempts]], log: ProblemLog) -> list[Measurement[Answered]]:
+    def measure_batch(
+        self, units: Sequence[Unit[Question, Attempts]], log: ProblemLog
+    ) -> list[Measurement[QuestionScore]]:
         # No reply is refused, so there is nothing to collect.
         return [self.measure(unit, log) for unit in units]
 
-    def reduce(self, records: Sequence[Answered]) -> Scores:
+    def reduce(self, records: Sequence[QuestionScore]) -> Scores:
         metrics, by_kind = self._averages(records)
         groups: dict[str, Values] = {kind: {"score": score} for kind, score in by_kind.items() if score is not None}
-        by_source: dict[str, list[Answered]] = {}
+        by_source: dict[str, list[QuestionScore]] = {}
         for record in records:
             by_source.setdefault(record.question.source, []).append(record)
         for source in sorted(filter(None, by_source)) if len(by_source) > 1 else ():
             groups[questions.source_group(source)] = {"score": self._averages(by_source[source])[0]["overall"]}
         return Scores(metrics, groups)
 
-    def _averages(self, records: Sequence[Answered]) -> tuple[Values, Values]:
+    def _averages(self, records: Sequence[QuestionScore]) -> tuple[Values, Values]:
         """The metrics, and the mean of each question type."""
         scores: dict[str, list[float]] = {kind: [] for kinds in self.categories.values() for kind in kinds}
         for record in records:
@@ -216,7 +218,7 @@ class QuestionScorer(Scorer[Question, Attempts, Answered]):
         by_category: Values = {name: mean(by_kind[kind] for kind in kinds) for name, kinds in self.categories.items()}
         return {"overall": mean(by_category.values()), **by_category}, by_kind
 
-    def describe(self, record: Answered) -> Row:
+    def describe(self, record: QuestionScore) -> Row:
         row: Row = {
             "scene": record.question.scene,
             "question_type": record.question.kind,
@@ -231,7 +233,7 @@ class QuestionScorer(Scorer[Question, Attempts, Answered]):
             row |= {f"reply_{number}": epoch.reply, f"read_as_{number}": epoch.reading, f"rule_{number}": epoch.rule}
         return row
 
-    def review(self, ids: Sequence[str], records: Sequence[Answered], log: ProblemLog) -> None:
+    def review(self, ids: Sequence[str], records: Sequence[QuestionScore], log: ProblemLog) -> None:
         by_id = dict(zip(ids, records, strict=True))
         report_unread(by_id, None if self.truth_is_hidden else self.reduce, log, robust=self.robust)
         report_misread(by_id, log, parser=self.options["parser"])

@@ -4,28 +4,28 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from trigpoint.benchmarks.revsi.answers import Answered
+from trigpoint.benchmarks.revsi.answers import QuestionScore
 from trigpoint.benchmarks.revsi.questions import REVSI_CATEGORIES, VSIBENCH_CATEGORIES, Categories, source_group
 from trigpoint.core.scorecard import Tallies
 from trigpoint.core.scorer import Row
 from trigpoint.core.statistics.tallies import Clustered, Floats, SampleMeans, Weighted, mean_of_present, tally_means
 
 
-class RevsiStatistics(SampleMeans[Answered]):
+class RevsiStatistics(SampleMeans[QuestionScore]):
     cluster = "scene"
     bounded = True
     model_settings = ("epochs",)
     categories: ClassVar[Categories] = REVSI_CATEGORIES
 
-    def cluster_of(self, unit_id: str, record: Answered) -> str:
+    def cluster_of(self, unit_id: str, record: QuestionScore) -> str:
         return record.question.scene
 
-    def tally(self, scorer: Any, samples: Clustered[Answered]) -> Tallies:
+    def tally(self, scorer: Any, samples: Clustered[QuestionScore]) -> Tallies:
         by_scene = dict(zip(samples.cluster.tolist(), (each.question.source for each in samples.records), strict=True))
         sources = np.array([by_scene[scene] for scene in range(samples.clusters)], np.str_)
         return self.tally_primary(scorer, samples) | ({"sources": sources} if len(set(sources)) > 1 else {})
 
-    def tally_primary(self, scorer: Any, samples: Clustered[Answered]) -> Tallies:
+    def tally_primary(self, scorer: Any, samples: Clustered[QuestionScore]) -> Tallies:
         scores = np.array([record.score for record in samples.records], np.float64)[:, None]
         kinds = ((record.question.kind,) for record in samples.records)
         return tally_means(samples.cluster, samples.clusters, ["score"], scores, kinds)

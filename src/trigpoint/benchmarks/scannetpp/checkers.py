@@ -11,8 +11,8 @@ import numpy as np
 from trigpoint.benchmarks.scannetpp import mesh_mistakes, submission
 from trigpoint.benchmarks.scannetpp.instance.predictions import (
     CLASSES_WITHOUT_DATA,
-    Held,
-    Listed,
+    ArrayInstance,
+    ListedInstance,
     encode_mask,
     read_instances,
     read_mask,
@@ -140,18 +140,20 @@ class InstanceChecker(_MeshChecker[mesh_mistakes.Listing]):
             yield f"{unit.id}.txt", "".join(lines).encode()
         log.raise_errors()
 
-    def _listed(self, unit: Unit[None, Path], log: ProblemLog, vertices: int | None = None) -> Sequence[Listed | Held]:
+    def _listed(
+        self, unit: Unit[None, Path], log: ProblemLog, vertices: int | None = None
+    ) -> Sequence[ListedInstance | ArrayInstance]:
         path = unit.prediction
         return read_instances(path, self.folder_of(path), vertices, self.numbering, self.limits, log) if path else []
 
 
-class Inspected(NamedTuple):
+class RenderCheck(NamedTuple):
     oddities: Oddities = Oddities()
     sign: str = ""
     warmth: float = 0
 
 
-class NovelViewChecker(_SplitChecker[frames.Size | None, Inspected]):
+class NovelViewChecker(_SplitChecker[frames.Size | None, RenderCheck]):
     task = submission.NVS
     split_word = "nvs"
 
@@ -165,16 +167,16 @@ class NovelViewChecker(_SplitChecker[frames.Size | None, Inspected]):
                 sizes |= frames.read_public_frames(self.data, scene, self.track)
         return Truth(list(sizes.items()))
 
-    def measure(self, unit: Unit[frames.Size | None, Path], log: ProblemLog) -> Measurement[Inspected]:
+    def measure(self, unit: Unit[frames.Size | None, Path], log: ProblemLog) -> Measurement[RenderCheck]:
         if not (path := unit.prediction):
-            return Measurement(Inspected())
+            return Measurement(RenderCheck())
         image = decode_image(read_submitted(path, self.limits), path, self.limits)
         image = render_in(image, unit.truth, self.options["side_by_side"], path)
         grid = render_mistakes.grid_of(rgb_pixels(image, path))
         oddities = oddities_of(image, unit.truth)
-        return Measurement(Inspected(oddities, render_mistakes.sign_alone(grid), render_mistakes.warmth_of(grid)))
+        return Measurement(RenderCheck(oddities, render_mistakes.sign_alone(grid), render_mistakes.warmth_of(grid)))
 
-    def review(self, ids: Sequence[str], records: Sequence[Inspected], log: ProblemLog) -> None:
+    def review(self, ids: Sequence[str], records: Sequence[RenderCheck], log: ProblemLog) -> None:
         if self.options["side_by_side"]:
             report_halved(log)
         report_oddities(ids, (record.oddities for record in records), log)
@@ -182,7 +184,7 @@ class NovelViewChecker(_SplitChecker[frames.Size | None, Inspected]):
         if self.has_data:
             self._report_colours(dict(zip(ids, records, strict=True)), log)
 
-    def _report_colours(self, records: dict[str, Inspected], log: ProblemLog) -> None:
+    def _report_colours(self, records: dict[str, RenderCheck], log: ProblemLog) -> None:
         """A room's renders are as warm or as cold as its training photographs, unless red and blue are swapped."""
         by_scene: dict[str, list[str]] = {}
         for name in records:

@@ -33,7 +33,7 @@ _MOST_FOLDERS, _MOST_LEVELS = 20_000, 10
 _MOST_SEARCHED, _FEW_SCENES = 2000, 3
 
 
-class Found(NamedTuple):
+class FoundFile(NamedTuple):
     """A file, and what its path says of it. `scene` and `frame` are empty where the path has none."""
 
     scene: str
@@ -41,7 +41,7 @@ class Found(NamedTuple):
     path: Path
 
 
-def match_pattern(root: Path, pattern: str, *, framed: bool) -> list[Found]:
+def match_pattern(root: Path, pattern: str, *, framed: bool) -> list[FoundFile]:
     """Find the files that a pattern names. In it, `{scene}`, `{frame}` and `*` each stand for a part of one name."""
     levels = [level for level in pattern.replace("\\", "/").split("/") if level not in ("", ".")]
     fields = {piece for piece in _FIELD.findall(pattern) if piece.startswith("{")}
@@ -63,7 +63,7 @@ def match_pattern(root: Path, pattern: str, *, framed: bool) -> list[Found]:
             for name in listing(folder)[depth == len(levels)]
             if (match := regex.fullmatch(name)) and match.groupdict() | known == known | match.groupdict()
         ]
-    return [Found(known.get("scene", ""), known.get("frame", ""), path) for path, known in reached]
+    return [FoundFile(known.get("scene", ""), known.get("frame", ""), path) for path, known in reached]
 
 
 def _regex_of(level: str) -> re.Pattern[str]:
@@ -80,9 +80,9 @@ def _regex_of(level: str) -> re.Pattern[str]:
 
 def find_layouts(
     root: Path, suffixes: tuple[str, ...], is_scene: Callable[[str], bool], *, framed: bool, follow_links: bool
-) -> dict[str, list[Found]]:
+) -> dict[str, list[FoundFile]]:
     """Sort the files below a folder by the pattern that their paths follow."""
-    layouts: dict[str, list[Found]] = {}
+    layouts: dict[str, list[FoundFile]] = {}
     for folder, names in _walk(root, follow_links):
         above = "".join(f"{part}/" for part in folder.relative_to(root).parts)
         for name in (name for name in names if name.lower().endswith(suffixes)):
@@ -97,7 +97,7 @@ def find_layouts(
                 if not named or not (frame := named[0].lstrip("_-")):
                     continue
                 stem = f"{stem[: named.end() - len(frame)]}{{frame}}{stem[named.end() :]}"
-            layouts.setdefault(f"{folders}{stem}.{suffix}", []).append(Found(scene, frame, folder / name))
+            layouts.setdefault(f"{folders}{stem}.{suffix}", []).append(FoundFile(scene, frame, folder / name))
     return layouts
 
 
@@ -119,7 +119,7 @@ def _walk(root: Path, follow_links: bool) -> Iterator[tuple[Path, list[str]]]:
                 waiting.append((inner, (*above, real)))
 
 
-def likely(layouts: Mapping[str, Sequence[Found]]) -> list[str]:
+def likely(layouts: Mapping[str, Sequence[FoundFile]]) -> list[str]:
     """List the patterns that may be the predictions, those with the most files first."""
     kept = [
         pattern

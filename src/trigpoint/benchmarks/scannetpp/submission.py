@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic
 
 from trigpoint.benchmarks.scannetpp import layouts
-from trigpoint.benchmarks.scannetpp.layouts import Found, explain_places, explain_scenes, explain_split
+from trigpoint.benchmarks.scannetpp.layouts import FoundFile, explain_places, explain_scenes, explain_split
 from trigpoint.benchmarks.scannetpp.nvs import frames
 from trigpoint.benchmarks.scannetpp.release import read_all_splits
 from trigpoint.core.problems import ProblemLog, quoted, refusal, some
@@ -119,14 +119,14 @@ class SubmissionReader(Reader[T, Path | P, R], Generic[T, P, R]):
     def _is_scene(self, word: str) -> bool:
         return word.casefold() in self._known_scenes if self.has_data else bool(_SCENE_ID.fullmatch(word))
 
-    def _all_layouts(self) -> dict[str, list[Found]]:
+    def _all_layouts(self) -> dict[str, list[FoundFile]]:
         """The patterns that files of this task's kind follow."""
         found = layouts.find_layouts(
             self.given, _READ[self.task], self._is_scene, framed=self.task == NVS, follow_links=self.folder.follow_links
         )
         return {pattern: own for pattern, own in found.items() if _may_be_for(self.task, own)}
 
-    def _layouts(self) -> dict[str, list[Found]]:
+    def _layouts(self) -> dict[str, list[FoundFile]]:
         """Those that name their scenes; or else, if one scene was asked for, those that do not."""
         found = self._all_layouts()
         named = {pattern: own for pattern, own in found.items() if own[0].scene}
@@ -140,7 +140,7 @@ class SubmissionReader(Reader[T, Path | P, R], Generic[T, P, R]):
         found = self._all_layouts()
         return bool(layouts.likely(found)) and not any(own[0].scene for own in found.values())
 
-    def _laid_out(self, pattern: str, found: Sequence[Found], log: ProblemLog) -> list[tuple[str, Path, bool]]:
+    def _laid_out(self, pattern: str, found: Sequence[FoundFile], log: ProblemLog) -> list[tuple[str, Path, bool]]:
         found = [each for each in found if each.path.name.lower().endswith(_READ[self.task])]
         if not found:
             there = self._all_layouts()
@@ -273,7 +273,7 @@ def _tasks_seen(folder: Path) -> list[str]:
     return tasks + [SEMANTIC, INSTANCE] * bool(texts and not {SEMANTIC, INSTANCE} & set(tasks))
 
 
-def _may_be_for(task: str, files: Sequence[Found]) -> bool:
+def _may_be_for(task: str, files: Sequence[FoundFile]) -> bool:
     """Whether files of one pattern begin as this task's do. Text that is plainly neither task's is a log."""
     if task == NVS or files[0].path.suffix.lower() != ".txt":
         return True

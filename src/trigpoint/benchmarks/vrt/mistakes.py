@@ -7,7 +7,7 @@ from pathlib import Path
 from trigpoint.benchmarks.vrt import BOX_FORMATS, GOOD_IOU
 from trigpoint.benchmarks.vrt.replies import (
     FAILURE_TEXT,
-    Reply,
+    SavedReply,
     around_answer,
     number_groups,
     pixel_boxes,
@@ -51,7 +51,7 @@ _READINGS = {name: f"--box-format {name}" for name in BOX_FORMATS} | _OTHER_READ
 _ENOUGH_OBJECTS = 50
 
 
-def text_failure(reply: Reply, *, answered: bool, thinking: bool) -> str:
+def text_failure(reply: SavedReply, *, answered: bool, thinking: bool) -> str:
     """Say what is wrong with a reply's text, if anything. `answered` is whether its answer has a mask or box."""
     text = reply.text or ""
     if not text.strip():

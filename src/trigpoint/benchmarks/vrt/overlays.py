@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 from trigpoint.benchmarks.vrt import GOOD_IOU
-from trigpoint.benchmarks.vrt.replies import Reply
+from trigpoint.benchmarks.vrt.replies import SavedReply
 from trigpoint.benchmarks.vrt.samples import FILE_NAME, FIX, Sample
 from trigpoint.benchmarks.vrt.scorer import VrtScorer
 from trigpoint.core.limits import Limits
@@ -64,7 +64,7 @@ def read_feature(data: Path, name: str, keys: Collection[str]) -> dict[str, byte
     return found
 
 
-def sample_panels(scorer: VrtScorer, unit: Unit[Sample, Reply], jpeg: bytes) -> list[Panel]:
+def sample_panels(scorer: VrtScorer, unit: Unit[Sample, SavedReply], jpeg: bytes) -> list[Panel]:
     record, sections = scorer.measure(unit, ProblemLog()).record, _sections(scorer, unit)
     rows = []
     for (name, true, guessed), ious in zip(sections, (record.answer, record.reasoning), strict=True):
@@ -78,8 +78,8 @@ def sample_panels(scorer: VrtScorer, unit: Unit[Sample, Reply], jpeg: bytes) -> 
     return [*pictures, Table(["True object", "IoU %", f"Above {GOOD_IOU:.0%}"], rows)]
 
 
-def _sections(scorer: VrtScorer, unit: Unit[Sample, Reply]) -> list[_Section]:
-    sample, reply = unit.truth, unit.prediction or Reply(None)
+def _sections(scorer: VrtScorer, unit: Unit[Sample, SavedReply]) -> list[_Section]:
+    sample, reply = unit.truth, unit.prediction or SavedReply(None)
     masks = [[coco_runs(mask, unit.id) for mask in section] for section in (sample.reasoning, sample.answer)]
     truths: Sequence[Sequence[Shape]] = masks
     guesses: Sequence[Sequence[Shape]]

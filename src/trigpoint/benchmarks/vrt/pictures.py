@@ -14,7 +14,7 @@ from trigpoint.formats.images import decode_image, rgb_pixels
 from trigpoint.formats.tfrecord import read_examples
 
 
-class Picture(NamedTuple):
+class SampleImage(NamedTuple):
     key: str
     question: str
     encoded: memoryview
@@ -32,11 +32,11 @@ class Picture(NamedTuple):
         return Frame(rgb_pixels(image, where))
 
 
-def read_pictures(data: Path) -> Iterator[Picture]:
+def read_pictures(data: Path) -> Iterator[SampleImage]:
     path = data / FILE_NAME
     for number, features in enumerate(read_examples(path, FIX), 1):
         where = f"{path}, record {number}"
         keys, questions, images = texts_of(features, "key"), texts_of(features, "question"), features.get("image")
         if len(keys) != 1 or len(questions) != 1 or not images or not isinstance(images[0], memoryview):
             raise refusal("bad-truth", where, "it needs key, question and image", FIX)
-        yield Picture(keys[0], questions[0], images[0], mask_size(features, where))
+        yield SampleImage(keys[0], questions[0], images[0], mask_size(features, where))

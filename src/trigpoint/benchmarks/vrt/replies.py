@@ -92,7 +92,7 @@ def pixel_boxes(groups: Sequence[Sequence[float]], box_format: str, size: tuple[
     return list(boxes)
 
 
-class Segmented(msgspec.Struct, frozen=True):
+class SegmenterInfo(msgspec.Struct, frozen=True):
     """How a reply's boxes became its masks."""
 
     segmenter: str
@@ -100,7 +100,7 @@ class Segmented(msgspec.Struct, frozen=True):
     box_format: str | None = None
 
 
-class Reply(msgspec.Struct, omit_defaults=True):
+class SavedReply(msgspec.Struct, omit_defaults=True):
     """Ours has `masks`, in the order of the text. The official scripts have already sorted theirs into sections."""
 
     text: str | None
@@ -109,7 +109,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     answer_masks_rle: list[CocoMask] | None = None
     reasoning_bboxes: list[_Corners] | None = None
     answer_bboxes: list[_Corners] | None = None
-    segmented: Segmented | None = None
+    segmented: SegmenterInfo | None = None
     # Set by `run` where its prompt is not the authors'.
     prompt_wording: str | None = None
 
@@ -126,16 +126,16 @@ class Reply(msgspec.Struct, omit_defaults=True):
         return bool(self.reasoning_bboxes or self.answer_bboxes)
 
 
-def boxes_of(reply: Reply, box_format: str | None, size: tuple[int, int]) -> list[list[Box]]:
+def boxes_of(reply: SavedReply, box_format: str | None, size: tuple[int, int]) -> list[list[Box]]:
     """The reasoning's and the answer's, in pixels."""
     if box_format and number_groups(reply.text or ""):
         return [pixel_boxes(number_groups(part), box_format, size) for part in split_box_text(reply.text or "")]
     return [pixel_boxes(part or [], "xyxy_pixel", size) for part in (reply.reasoning_bboxes, reply.answer_bboxes)]
 
 
-def read_replies(path: Path, log: ProblemLog) -> dict[str, Reply]:
+def read_replies(path: Path, log: ProblemLog) -> dict[str, SavedReply]:
     """Read the replies by key. A failed request is no reply: it is left out, with a warning."""
-    replies: dict[str, Reply] = {}
+    replies: dict[str, SavedReply] = {}
     failures: dict[str, str] = {}
     for where, row in _rows(path):
         with log.collecting():
@@ -153,7 +153,7 @@ def read_replies(path: Path, log: ProblemLog) -> dict[str, Reply]:
     return replies
 
 
-def _failure_of(row: Mapping[str, Any], reply: Reply) -> str:
+def _failure_of(row: Mapping[str, Any], reply: SavedReply) -> str:
     """What shows that this row's request failed; empty if nothing does."""
     text = (reply.text or "").strip()
     if reply.has_masks or reply.has_pixel_boxes or reply.prompt_wording or "<answer>" in text:
@@ -166,7 +166,7 @@ def _failure_of(row: Mapping[str, Any], reply: Reply) -> str:
     return f"the text {quoted(text)}" if FAILURE_TEXT.match(text) else ""
 
 
-def accept_reply(value: object, where: str) -> Reply:
+def accept_reply(value: object, where: str) -> SavedReply:
     """From memory: the text alone, or a dict of it and `masks`, or of `reasoning_masks` and `answer_masks`."""
     fields = {"text": value} if isinstance(value, str) else value
     if not isinstance(fields, Mapping) or not fields or not fields.keys() <= {"text", *_MASK_FIELDS}:
@@ -177,7 +177,7 @@ def accept_reply(value: object, where: str) -> Reply:
         for name, ours in _MASK_FIELDS.items()
         if fields.get(name) is not None
     }
-    return msgspec.structs.replace(convert({"text": fields.get("text")}, Reply, where, FIX), **masks)
+    return msgspec.structs.replace(convert({"text": fields.get("text")}, SavedReply, where, FIX), **masks)
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Any]]:
@@ -189,7 +189,7 @@ def _rows(path: Path) -> Iterator[tuple[str, Any]]:
             yield f"{path}, line {line}", rows
 
 
-def _key_and_reply(row: Any, where: str) -> tuple[str, Reply]:
+def _key_and_reply(row: Any, where: str) -> tuple[str, SavedReply]:
     official = isinstance(row, dict) and "sample_info" in row
     holder = row["sample_info"] if official else row
     key = holder.get("key") if isinstance(holder, dict) else None
@@ -199,4 +199,4 @@ def _key_and_reply(row: Any, where: str) -> tuple[str, Reply]:
     fields = row.get("prediction") if official else row
     if official and isinstance(fields, dict):
         fields = {"text": None, **fields}
-    return key.strip(), convert(fields, Reply, f"{where}, sample {key[:80]}", FIX)
+    return key.strip(), convert(fields, SavedReply, f"{where}, sample {key[:80]}", FIX)

@@ -22,8 +22,8 @@ from trigpoint.benchmarks.vrt.mistakes import (
 from trigpoint.benchmarks.vrt.replies import (
     OUR_WORDING,
     SEG,
-    Reply,
-    Segmented,
+    SavedReply,
+    SegmenterInfo,
     accept_reply,
     around_answer,
     boxes_of,
@@ -40,7 +40,7 @@ from trigpoint.metrics.masks import Box, Runs, mask_box, mask_iou, rectangle_iou
 from trigpoint.runtime.hashing import fingerprint
 
 
-class Traced(NamedTuple):
+class SampleScore(NamedTuple):
     tags: tuple[str, ...]
     # Each ground-truth object's IoU.
     answer: list[float]
@@ -50,13 +50,16 @@ class Traced(NamedTuple):
     signs: Signs | None = None
 
 
-class VrtScorer(Scorer[Sample, Reply, Traced]):
+Traced = SampleScore  # as pickles of 0.1.0 name it
+
+
+class VrtScorer(Scorer[Sample, SavedReply, SampleScore]):
     batch_size = 512
     by_boxes: bool
     path = IN_MEMORY
-    segmented: Segmented | None = None
+    segmented: SegmenterInfo | None = None
 
-    def read_predictions(self, path: Path, log: ProblemLog) -> Mapping[str, Reply]:
+    def read_predictions(self, path: Path, log: ProblemLog) -> Mapping[str, SavedReply]:
         self.path = path
         replies = read_replies(path, log)
         log.raise_errors()
@@ -68,7 +71,7 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
         self._compare_by(not self.segmented and self._settle_form(list(replies.values()), log), log)
         return replies
 
-    def _settle_segmenter(self, marks: set[Segmented | None], log: ProblemLog) -> None:
+    def _settle_segmenter(self, marks: set[SegmenterInfo | None], log: ProblemLog) -> None:
         if len(marks) > 1:
             message = "these replies were not all segmented in the same way"
             raise refusal("mixed-segmenters", self.path, message, "Score the boxes again, with one --segmenter.")
@@ -85,7 +88,7 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
         self._compare_by(bool(self.options["box_format"]), log)
         return self.read_truth(log)
 
-    def accept(self, unit_id: str, value: object, log: ProblemLog) -> Reply:
+    def accept(self, unit_id: str, value: object, log: ProblemLog) -> SavedReply:
         reply = accept_reply(value, where := f"{self.path}, sample {unit_id}")
         if self.by_boxes and reply.has_masks:
             raise refusal("wrong-shape", where, "it has masks, and box_format asks for boxes", "Leave one of them out.")
@@ -102,7 +105,7 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
             if self.options["no_thinking"]:
                 log.note("unused-option", self.path, "--no-thinking has no effect on boxes, as in the official scripts")
 
-    def _settle_form(self, replies: Sequence[Reply], log: ProblemLog) -> bool:
+    def _settle_form(self, replies: Sequence[SavedReply], log: ProblemLog) -> bool:
         if any(reply.has_masks for reply in replies):
             if self.options["box_format"]:
                 log.note("unused-option", self.path, "--box-format has no effect, since the file has masks")
@@ -120,7 +123,9 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
     def read_truth(self, log: ProblemLog) -> Truth[Sample]:
         return Truth(list(read_samples(self.data, log).items()), release_size=RELEASE_SIZE)
 
-    def reconcile(self, predictions: Mapping[str, Reply], truth: Truth[Sample], log: ProblemLog) -> Mapping[str, Reply]:
+    def reconcile(
+        self, predictions: Mapping[str, SavedReply], truth: Truth[Sample], log: ProblemLog
+    ) -> Mapping[str, SavedReply]:
         """Refuse keys that are the data's in another spelling, which would otherwise pass for missing replies."""
         known = dict(truth.expected)
         missing = {_stem(key): key for key in known if key not in predictions}
@@ -140,8 +145,8 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
             return {"compared": "boxes", "box_format": self.options["box_format"]}
         return {"compared": "masks", "no_thinking": self.options["no_thinking"]}
 
-    def measure(self, unit: Unit[Sample, Reply], log: ProblemLog) -> Measurement[Traced]:
-        sample, reply = unit.truth, unit.prediction or Reply(None)
+    def measure(self, unit: Unit[Sample, SavedReply], log: ProblemLog) -> Measurement[SampleScore]:
+        sample, reply = unit.truth, unit.prediction or SavedReply(None)
         source = f"{self.data / FILE_NAME}, sample {unit.id}"
         truths = [[coco_runs(mask, source) for mask in masks] for masks in (sample.reasoning, sample.answer)]
         signs: dict[str, float] = {}
@@ -154,7 +159,7 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
             tables, said = list(map(mask_iou, masks, truths)), _fingerprint_sections(masks)
             signs |= mask_signs(masks, sample.size)
         reasoning, answer = map(matched_gains, tables)
-        record = Traced(sample.tags, answer, reasoning, reply.text, "")
+        record = SampleScore(sample.tags, answer, reasoning, reply.text, "")
         if unit.prediction:
             counts = len(tables[0]), len(tables[1])
             signs |= self._signs(reply, sample.size, truths, counts, (reasoning, answer))
@@ -164,7 +169,7 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
 
     def _signs(
         self,
-        reply: Reply,
+        reply: SavedReply,
         size: tuple[int, int],
         truths: Sequence[Sequence[Runs]],
         counts: tuple[int, int],
@@ -188,10 +193,10 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
             signs |= {"objects": sum(map(len, truths)), "tried": len(tried), "found": found}
         return signs
 
-    def guessed_boxes(self, reply: Reply, size: tuple[int, int]) -> list[list[Box]]:
+    def guessed_boxes(self, reply: SavedReply, size: tuple[int, int]) -> list[list[Box]]:
         return boxes_of(reply, self.options["box_format"], size)
 
-    def guessed_masks(self, reply: Reply, size: tuple[int, int], where: str) -> tuple[list[list[Runs]], str]:
+    def guessed_masks(self, reply: SavedReply, size: tuple[int, int], where: str) -> tuple[list[list[Runs]], str]:
         """The reasoning's and the answer's masks, and what is wrong with the reply's format, if anything."""
         text, first = reply.text or "", reply.reasoning_masks_rle or []
         given = [*first, *(reply.answer_masks_rle or [])] if reply.sorted_masks else reply.masks or []
@@ -210,14 +215,14 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
             return sections, NOT_SEGMENTED
         return sections, "" if sections[1] else f"no {'box' if reply.segmented else 'mask'} in the answer"
 
-    def reduce(self, records: Sequence[Traced]) -> Scores:
+    def reduce(self, records: Sequence[SampleScore]) -> Scores:
         prefix = "box_" if self.by_boxes else ""
         tags = sorted({tag for record in records for tag in record.tags})
         # A tag listed twice on a sample counts twice, as in the official scripts.
         groups = {tag: _pool([r for r in records for held in r.tags if held == tag], prefix) for tag in tags}
         return Scores(_pool(records, prefix), groups, f"{prefix}answer_miou")
 
-    def describe(self, record: Traced) -> Row:
+    def describe(self, record: SampleScore) -> Row:
         return {
             "tags": " ".join(record.tags),
             "answer_objects": len(record.answer),
@@ -228,7 +233,7 @@ class VrtScorer(Scorer[Sample, Reply, Traced]):
             "text": record.text,
         }
 
-    def review(self, ids: Sequence[str], records: Sequence[Traced], log: ProblemLog) -> None:
+    def review(self, ids: Sequence[str], records: Sequence[SampleScore], log: ProblemLog) -> None:
         review_failures(dict(zip(ids, (record.format_failure for record in records), strict=True)), self.path, log)
         review_signs((record.signs for record in records if record.signs), self.path, log)
 
@@ -256,7 +261,7 @@ def _fingerprint_sections(sections: Sequence[Sequence[Runs]]) -> bytes:
     return fingerprint(*(fingerprint(*(runs.data for runs in section)) for section in sections))
 
 
-def _pool(records: Sequence[Traced], prefix: str) -> Values:
+def _pool(records: Sequence[SampleScore], prefix: str) -> Values:
     metrics: Values = {}
     for section in SECTIONS:
         ious: list[float] = [iou for record in records for iou in getattr(record, section)]

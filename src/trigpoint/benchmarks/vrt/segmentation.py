@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from trigpoint.benchmarks.vrt.pictures import read_pictures
-from trigpoint.benchmarks.vrt.replies import Reply, Segmented, boxes_of, number_groups, read_replies
+from trigpoint.benchmarks.vrt.replies import SavedReply, SegmenterInfo, boxes_of, number_groups, read_replies
 from trigpoint.core.models import Frame, Segmenter
 from trigpoint.core.problems import ProblemLog, TrigpointError, refusal
 from trigpoint.core.stages import Stage, StageJob
@@ -102,10 +102,10 @@ def _segment_replies(job: StageJob, segmenter: CheckedSegmenter, log: ProblemLog
     replies, box_format = read_replies(job.path, log), job.options["box_format"]
     log.raise_errors()
     _require_boxes(list(replies.values()), job)
-    mark = Segmented(segmenter.name, segmenter.revision, box_format)
+    mark = SegmenterInfo(segmenter.name, segmenter.revision, box_format)
     # Those that the data lacks stay, for the scorer to report.
     segmented = {
-        key: Reply(reply.text, None, [], [], segmented=mark, prompt_wording=reply.prompt_wording)
+        key: SavedReply(reply.text, None, [], [], segmented=mark, prompt_wording=reply.prompt_wording)
         for key, reply in replies.items()
     }
     progress.stage("Segmenting", len(replies))
@@ -122,7 +122,7 @@ def _segment_replies(job: StageJob, segmenter: CheckedSegmenter, log: ProblemLog
     return "".join(json.dumps(row) + "\n" for row in rows).encode()
 
 
-def _require_boxes(replies: list[Reply], job: StageJob) -> None:
+def _require_boxes(replies: list[SavedReply], job: StageJob) -> None:
     if any(reply.has_masks or reply.segmented for reply in replies):
         raise refusal("has-masks", job.path, "these replies already have masks", "Leave out --segmenter.")
     if not job.options["box_format"] and not any(reply.has_pixel_boxes for reply in replies):

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from trigpoint.benchmarks.vrt import GOOD_IOU, SECTIONS
-from trigpoint.benchmarks.vrt.scorer import Traced
+from trigpoint.benchmarks.vrt.scorer import SampleScore
 from trigpoint.core.scorecard import Tallies
 from trigpoint.core.scorer import Row
 from trigpoint.core.statistics.tallies import Clustered, Floats, SampleMeans, Weighted, tally_means
 
 
-class VrtStatistics(SampleMeans[Traced]):
+class VrtStatistics(SampleMeans[SampleScore]):
     cluster = "image"
     bounded = True
     model_settings = ("box_format", "no_thinking")
 
-    def tally(self, scorer: Any, samples: Clustered[Traced]) -> Tallies:
+    def tally(self, scorer: Any, samples: Clustered[SampleScore]) -> Tallies:
         prefix = "box_" if scorer.by_boxes else ""
         objects = [
             (number, [iou if section == own else np.nan for section in SECTIONS])

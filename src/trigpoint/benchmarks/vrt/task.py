@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from trigpoint.benchmarks.vrt import BOX_FORMATS, SEGMENTER
-from trigpoint.benchmarks.vrt.pictures import Picture, read_pictures
+from trigpoint.benchmarks.vrt.pictures import SampleImage, read_pictures
 from trigpoint.benchmarks.vrt.replies import OUR_WORDING
 from trigpoint.benchmarks.vrt.samples import FILE_NAME, FIX
 from trigpoint.core.limits import Limits
@@ -90,7 +90,7 @@ class VrtTask(Task):
         if options["official_prompts"] and not model.makes_masks:
             checkout, box_format = options["official_prompts"], self.options["box_format"]
             self._official = official_box_prompt(checkout, box_format, thinking=not options["no_thinking"])
-        self._pictures: dict[str, Picture] = {}
+        self._pictures: dict[str, SampleImage] = {}
         for picture in read_pictures(data):
             if self._pictures.setdefault(picture.key, picture) is not picture:
                 raise refusal("bad-truth", data / FILE_NAME, f"the key {quoted(picture.key)} occurs twice", FIX)

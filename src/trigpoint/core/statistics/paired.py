@@ -21,7 +21,7 @@ SAMPLES_LISTED = 20
 _SAME = 1e-11
 
 
-class Paired:
+class PairedTest:
     """A paired test of two results. It spans the clusters that either has, so its differences are the scorecards'."""
 
     def __init__(self, statistics: Statistics[Any], a: Tallies, b: Tallies, unit: str) -> None:
@@ -84,7 +84,7 @@ def compare_cards(a: Scorecard, b: Scorecard, benchmark: Benchmark) -> Compariso
     require_comparable(a, b, benchmark)
     tallies = tallies_of(a, "A"), tallies_of(b, "B")
     primary = _shared_primary(a, b)
-    paired = Paired(statistics, *tallies, benchmark.unit)
+    paired = PairedTest(statistics, *tallies, benchmark.unit)
     metrics = {n: paired.difference(n, a.metrics.get(n), b.metrics.get(n)) for n in a.metrics | b.metrics}
     headline = metrics.pop(primary)
     group_metric = _group_metric(a, primary, benchmark)
@@ -120,7 +120,7 @@ def _group_metric(card: Scorecard, primary: str, benchmark: Benchmark) -> str | 
     return next((name for name in (primary, *(m.name for m in benchmark.group_metrics)) if name in held), None)
 
 
-def _groups(a: Scorecard, b: Scorecard, metric: str, paired: Paired) -> dict[str, Difference]:
+def _groups(a: Scorecard, b: Scorecard, metric: str, paired: PairedTest) -> dict[str, Difference]:
     pairs = {name: [card.groups.get(name, {}).get(metric) for card in (a, b)] for name in a.groups | b.groups}
     return {
         name: paired.difference(metric, one, other, name)
@@ -140,7 +140,7 @@ def _changed_samples(a: Scorecard, b: Scorecard, metric: str, statistics: Statis
     return sorted(changes, key=lambda change: -abs(change.difference))
 
 
-def _caveats(a: Scorecard, b: Scorecard, primary: str, headline: Difference, paired: Paired) -> ProblemLog:
+def _caveats(a: Scorecard, b: Scorecard, primary: str, headline: Difference, paired: PairedTest) -> ProblemLog:
     log = ProblemLog()
     for label, card in (("A", a), ("B", b)):
         if not card.official:

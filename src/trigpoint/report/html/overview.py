@@ -9,7 +9,7 @@ from trigpoint.core.benchmark import Metric
 from trigpoint.core.comparison import SIGNIFICANCE
 from trigpoint.core.problems import Problem, counted
 from trigpoint.core.scorecard import NARROWED_METHOD, SAME_SIZE, Scorecard, release_caveat
-from trigpoint.report.entry import Entry, own_settings, paper_table, shared_settings
+from trigpoint.report.entry import ReportEntry, own_settings, paper_table, shared_settings
 from trigpoint.report.published import published_beside
 from trigpoint.report.ranking import Gap, Peers, ranked, tested_gaps
 from trigpoint.report.terminal import declared_metric, interval_text
@@ -19,7 +19,7 @@ from trigpoint.runtime.progress import Progress
 Json = dict[str, Any]
 
 
-def overview(entry: Entry) -> Json:
+def overview(entry: ReportEntry) -> Json:
     card, benchmark, table = entry.card, entry.benchmark, paper_table(entry)
     facts = {"protocol": card.protocol, "coverage": asdict(card.coverage), "provenance": card.provenance}
     return {
@@ -47,7 +47,7 @@ def overview(entry: Entry) -> Json:
     }
 
 
-def shown_problems(problems: Sequence[Problem], entry: Entry) -> list[Json]:
+def shown_problems(problems: Sequence[Problem], entry: ReportEntry) -> list[Json]:
     parts = ("severity", "where", "message", "fix")
     return [{part: without_local_paths(getattr(each, part), entry.card) for part in parts} for each in problems]
 
@@ -56,7 +56,7 @@ def heading(metric: Metric) -> str:
     return f"{metric.name} {unit_sign(metric)}".strip()
 
 
-def beside_primary(entries: Sequence[Entry]) -> list[Metric]:
+def beside_primary(entries: Sequence[ReportEntry]) -> list[Metric]:
     """The headline metrics that any of these results of one benchmark has."""
     return [
         metric
@@ -78,7 +78,7 @@ def _caveat(card: Scorecard) -> str:
     return caveat and f"Not comparable with published numbers, since {caveat}"
 
 
-def _contents(entry: Entry) -> str:
+def _contents(entry: ReportEntry) -> str:
     """Say what the page holds of the data, for someone who is about to pass it on."""
     if not entry.answers:
         return (
@@ -104,7 +104,7 @@ def _method(method: object) -> str:
     return f"{method.get('method')} over {method.get('resampled')}s"
 
 
-def _figure(entry: Entry, metric: Metric) -> Json:
+def _figure(entry: ReportEntry, metric: Metric) -> Json:
     value = entry.card.metrics[metric.name]
     remarks = [metric.meaning, "" if metric.higher_is_better else "lower is better", metric.remark]
     return {
@@ -116,7 +116,7 @@ def _figure(entry: Entry, metric: Metric) -> Json:
     }
 
 
-def _groups(entry: Entry) -> list[Json]:
+def _groups(entry: ReportEntry) -> list[Json]:
     """A chart for each metric that the groups have, the primary one first."""
     card, declared = entry.card, entry.benchmark.group_metrics
     held = [name for values in card.groups.values() for name in values]
@@ -130,7 +130,7 @@ def _groups(entry: Entry) -> list[Json]:
     return charts
 
 
-def _published(entry: Entry) -> Json | None:
+def _published(entry: ReportEntry) -> Json | None:
     with entry.optional("published figures"):
         if published := published_beside(entry):
             table = paper_table(entry)
@@ -147,7 +147,7 @@ def _flattened(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple
             yield prefix + name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def standings(peers: Peers, entries: Sequence[Entry], progress: Progress) -> Json:
+def standings(peers: Peers, entries: Sequence[ReportEntry], progress: Progress) -> Json:
     """Make the ranked table of results that may be compared. A result goes by its place among `entries`."""
     order, first = ranked(peers.entries), peers.entries[0]
     gaps = tested_gaps([entry for rank, entry in order if rank], progress)
@@ -174,7 +174,7 @@ def standings(peers: Peers, entries: Sequence[Entry], progress: Progress) -> Jso
     }
 
 
-def _scope(entries: Sequence[Entry], gaps: Sequence[Gap]) -> str:
+def _scope(entries: Sequence[ReportEntry], gaps: Sequence[Gap]) -> str:
     """Return the words that go with a table's intervals. Gaps have intervals even where the results have none."""
     statistics = entries[0].benchmark.load_statistics() if any(gap.test.interval for gap in gaps) else None
     if statistics and statistics.class_average:

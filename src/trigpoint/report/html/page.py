@@ -8,7 +8,7 @@ from importlib.resources import files
 
 from trigpoint.core.panels import Panel
 from trigpoint.core.problems import counted
-from trigpoint.report.entry import Entry
+from trigpoint.report.entry import ReportEntry
 from trigpoint.report.exports import markdown
 from trigpoint.report.html.overview import Json, overview, shown_problems, standings
 from trigpoint.report.html.result_parts import Album, packed, result_parts
@@ -46,7 +46,7 @@ def html_page(groups: Sequence[Peers], progress: Progress, summary: Sequence[Pan
     return _document(title, fallback, {"report": packed(content), **stored, "album": album.text()})
 
 
-def _benchmarks(groups: Sequence[Peers], entries: Sequence[Entry], progress: Progress) -> list[Json]:
+def _benchmarks(groups: Sequence[Peers], entries: Sequence[ReportEntry], progress: Progress) -> list[Json]:
     benchmarks = {entry.benchmark.name: entry.benchmark for entry in entries}
     shown = ("name", "title", "summary", "unit", "group", "licence", "citation")
     return [

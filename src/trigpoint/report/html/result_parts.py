@@ -20,7 +20,7 @@ from trigpoint.core.problems import InputError
 from trigpoint.core.scorecard import UNPREDICTED, Scorecard, evidence_of
 from trigpoint.core.scorer import Row
 from trigpoint.core.view import Browsing, Sources
-from trigpoint.report.entry import Entry
+from trigpoint.report.entry import ReportEntry
 from trigpoint.report.html.overview import Json, heading
 from trigpoint.report.text import in_units
 from trigpoint.runtime.progress import Progress
@@ -90,7 +90,7 @@ def _from_numpy(value: Any) -> object:
 
 
 class SampleTable:
-    def __init__(self, entry: Entry) -> None:
+    def __init__(self, entry: ReportEntry) -> None:
         card, view, benchmark = entry.card, entry.view, entry.benchmark
         self._entry = entry
         self._metrics = {metric.name: metric for metric in (*benchmark.group_metrics, *benchmark.metrics)}
@@ -193,7 +193,7 @@ class SampleTable:
         }
 
 
-def _unpredicted(entry: Entry) -> Collection[str]:
+def _unpredicted(entry: ReportEntry) -> Collection[str]:
     """The ids that were scored without a prediction. A result of the first release needs its files to tell."""
     recorded: list[str] | None = evidence_of(entry.card).details.get(UNPREDICTED)
     if recorded is None and entry.card.coverage.missing and entry.sources:
@@ -215,7 +215,7 @@ def _cell(value: object, metric: Metric | None, longest: int) -> str | None:
     return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters are left out of the report ...]\n{text[-half:]}"
 
 
-def result_parts(entry: Entry, album: Album, room: int, progress: Progress) -> dict[str, str]:
+def result_parts(entry: ReportEntry, album: Album, room: int, progress: Progress) -> dict[str, str]:
     """Packed, by name. With what they add to the album, they take no more than `room` bytes."""
     if not entry.answers:
         return {"charts": packed([])}
@@ -237,7 +237,7 @@ def result_parts(entry: Entry, album: Album, room: int, progress: Progress) -> d
     return parts
 
 
-def _charts(entry: Entry, album: Album, room: int) -> str:
+def _charts(entry: ReportEntry, album: Album, room: int) -> str:
     count, before = len(album), album.size
     with entry.optional("charts"):
         panels = entry.view.charts(entry.card, evidence_of(entry.card).details)
@@ -250,7 +250,7 @@ def _charts(entry: Entry, album: Album, room: int) -> str:
 
 
 def _sample_panels(
-    entry: Entry, part: str, draw: Drawing, table: SampleTable, album: Album, room: int, progress: Progress
+    entry: ReportEntry, part: str, draw: Drawing, table: SampleTable, album: Album, room: int, progress: Progress
 ) -> str:
     sets = table.to_picture()
     chosen = [rows[0] for rows in sets[:MOST_PICTURED]]

@@ -67,7 +67,7 @@ class Board:
         return (encode_csv(rows) if rows else '"rank","method","author"\r\n').encode()
 
 
-class _Scored(NamedTuple):
+class _ScoredEntry(NamedTuple):
     entry: Entry
     published: Scores
 
@@ -162,18 +162,18 @@ def outdated_entries(phase: Phase) -> dict[UUID, Change]:
     return outdated
 
 
-def _tables(entries: Sequence[Entry], phase: Phase, group: str | None) -> list[tuple[Change, list[_Scored]]]:
+def _tables(entries: Sequence[Entry], phase: Phase, group: str | None) -> list[tuple[Change, list[_ScoredEntry]]]:
     """Deal entries into tables, each with what outdated it. The current, most official and most used is first."""
     outdated = outdated_entries(phase)
     # A table bears one label, so an unofficial entry never takes a rank from an official one. Most entries were
     # scored in just the same way, and the rule is asked about only one of each kind.
-    labels: dict[tuple[Change, tuple[str, ...]], dict[str, list[_Scored]]] = {}
+    labels: dict[tuple[Change, tuple[str, ...]], dict[str, list[_ScoredEntry]]] = {}
     for entry in entries:
         if scores := scores_of(entry, only_group=group or ""):
             card: Any = entry.scorecard
             kind = json.dumps([scores.protocol, scores.primary, card["coverage"], card["provenance"].get("truth_hash")])
             kinds = labels.setdefault((outdated.get(entry.id, ""), tuple(scores.unofficial_reasons)), {})
-            kinds.setdefault(kind, []).append(_Scored(entry, scores))
+            kinds.setdefault(kind, []).append(_ScoredEntry(entry, scores))
     tables = []
     for (old, _), kinds in labels.items():
         alike = list(kinds.values())
@@ -191,14 +191,14 @@ def _scorecard(entry: Entry) -> Scorecard:
 
 
 def _ranking(
-    alike: Sequence[_Scored], declared: Sequence[Metric], group: str | None, sort: str | None, change: Change
+    alike: Sequence[_ScoredEntry], declared: Sequence[Metric], group: str | None, sort: str | None, change: Change
 ) -> Ranking:
     """`alike` is oldest first and the sort is stable, so the earlier entry wins a tie."""
 
-    def shown(scored: _Scored) -> Values:
+    def shown(scored: _ScoredEntry) -> Values:
         return scored.published.groups.get(group, {}) if group else scored.published.metrics
 
-    def exact(scored: _Scored) -> float | None:
+    def exact(scored: _ScoredEntry) -> float | None:
         card: Any = scored.entry.scorecard
         value: float | None = (card["groups"].get(group, {}) if group else card["metrics"]).get(by.name)
         return value

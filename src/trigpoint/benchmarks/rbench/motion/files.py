@@ -44,7 +44,7 @@ class Motion(msgspec.Struct):
         return self.amplitude is not None and self.robot_motion is None
 
 
-class Measured(msgspec.Struct):
+class MotionResult(msgspec.Struct):
     """A video's reply in the run's journal."""
 
     # The first fields of its entry in results.json.
@@ -61,10 +61,10 @@ class Details(msgspec.Struct):
 
 def motion_files(answers: "Answers", folders: Mapping[str, str]) -> dict[str, bytes]:
     """Return the files of each split that has a measured video. `folders` has each split's place."""
-    splits: dict[str, list[Measured]] = {}
+    splits: dict[str, list[MotionResult]] = {}
     for key, reply in sorted(answers.replies.items()):
         measured = decode_json(
-            (reply.text or "").encode(), Measured, key, "Delete its line in the run's motion/replies."
+            (reply.text or "").encode(), MotionResult, key, "Delete its line in the run's motion/replies."
         )
         splits.setdefault(key.partition("/")[0], []).append(measured)
     files, reasons = {}, "; ".join(answers.unofficial_reasons)

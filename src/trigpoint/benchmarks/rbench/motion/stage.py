@@ -11,7 +11,7 @@ import msgspec
 
 from trigpoint.benchmarks.rbench import EMBODIMENTS
 from trigpoint.benchmarks.rbench.cases import prompts_file, read_cases
-from trigpoint.benchmarks.rbench.motion.files import DETAILS_FILE, RESULTS_FILE, Measured, motion_files
+from trigpoint.benchmarks.rbench.motion.files import DETAILS_FILE, RESULTS_FILE, MotionResult, motion_files
 from trigpoint.benchmarks.rbench.motion.operators import Networks, Pixels, measure_motion
 from trigpoint.benchmarks.rbench.motion.parts import ROLES, Part
 from trigpoint.benchmarks.rbench.results_tree import EMBODIMENT_FOLDER
@@ -139,7 +139,7 @@ class _Operators:
             motion = measure_motion(self._networks, file.frames(), file.count, entry["robotic_manipulator"])
         except InputError as error:
             raise RequestError(f"{error.problems[0].where}: {error.problems[0].message}", retry=False) from None
-        return msgspec.json.encode(Measured(entry, motion)).decode()
+        return msgspec.json.encode(MotionResult(entry, motion)).decode()
 
     def close(self) -> None:
         """End the rater's process, which holds most of the memory."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trigpoint.benchmarks.revsi.builder.rules import Rules
+from trigpoint.benchmarks.revsi.builder.rules import QuestionRules
 from trigpoint.benchmarks.revsi.builder.scenes import Instances, Scene, broader_names, name_key, unclear_names
 from trigpoint.metrics.box_distance import Boxes, Floats, box_distances, shadow_distances
 
@@ -62,7 +62,7 @@ def millionths(values: Floats) -> Millionths:
 
 
 class Survey:
-    def __init__(self, scene: Scene, rules: Rules) -> None:
+    def __init__(self, scene: Scene, rules: QuestionRules) -> None:
         self.scene, self.rules = scene, rules
         self._called = {name: {name_key(name), *broader_names(name)} for name in scene.instances}
         # Beside an office chair, "the chair" could mean either, and a count of chairs could take in both.

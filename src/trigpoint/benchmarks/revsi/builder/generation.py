@@ -23,7 +23,7 @@ from trigpoint.benchmarks.revsi.builder.drafts import (
     size,
 )
 from trigpoint.benchmarks.revsi.builder.items import Answer, Item, is_asked_in
-from trigpoint.benchmarks.revsi.builder.rules import Rules, fill
+from trigpoint.benchmarks.revsi.builder.rules import QuestionRules, fill
 from trigpoint.benchmarks.revsi.builder.scenes import Instances, Scene
 from trigpoint.core.builder import BuildJob
 from trigpoint.core.problems import ProblemLog, counted, quoted, some
@@ -102,7 +102,7 @@ def shuffled_options(drafts: Sequence[Draft], rng: Random) -> list[tuple[str, ..
 
 
 def generate(
-    scenes: Sequence[Scene], shown: Mapping[str, Shown], rules: Rules, job: BuildJob, log: ProblemLog
+    scenes: Sequence[Scene], shown: Mapping[str, Shown], rules: QuestionRules, job: BuildJob, log: ProblemLog
 ) -> list[Item]:
     """Each type has its own random numbers, so changing one type's rules leaves the others' questions as they are."""
     seen = {
@@ -131,7 +131,7 @@ def generate(
     return items
 
 
-def _choose(scenes: Sequence[Scene], rules: Rules, job: BuildJob, log: ProblemLog) -> dict[str, Chosen]:
+def _choose(scenes: Sequence[Scene], rules: QuestionRules, job: BuildJob, log: ProblemLog) -> dict[str, Chosen]:
     chosen: dict[str, Chosen] = {kind: [] for kind in DRAFTERS if rules.types[kind].cap}
     asked = {kind: Counter[Hashable]() for kind in chosen}
     job.progress.stage("Writing questions", len(scenes))

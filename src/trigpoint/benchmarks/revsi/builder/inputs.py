@@ -16,7 +16,7 @@ from trigpoint.benchmarks.revsi.builder.annotations import SCENES_FIX, read_scen
 from trigpoint.benchmarks.revsi.builder.budgets import VISIBILITY_FIX, Frames, Shown, read_frame_index, read_visibility
 from trigpoint.benchmarks.revsi.builder.items import Answer, Item, is_asked_in
 from trigpoint.benchmarks.revsi.builder.records import checked, read_mapping, read_records, require_text
-from trigpoint.benchmarks.revsi.builder.rules import Rules, built_in_rules, read_rules
+from trigpoint.benchmarks.revsi.builder.rules import QuestionRules, built_in_rules, read_rules
 from trigpoint.benchmarks.revsi.builder.scenes import Scene
 from trigpoint.benchmarks.revsi.builder.videos import find_videos
 from trigpoint.benchmarks.revsi.questions import NUMERIC, REVSI_CATEGORIES
@@ -120,7 +120,7 @@ def _number(answer: str, where: str) -> str:
 @dataclass
 class Inputs:
     scenes: list[Scene] = field(default_factory=list)
-    rules: Rules = field(default_factory=built_in_rules)
+    rules: QuestionRules = field(default_factory=built_in_rules)
     shown: dict[str, Shown] = field(default_factory=dict)
     index: dict[str, Frames] = field(default_factory=dict)
     videos: dict[str, Path] = field(default_factory=dict)

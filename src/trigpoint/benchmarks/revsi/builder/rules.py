@@ -23,7 +23,7 @@ class TypeRules(msgspec.Struct, forbid_unknown_fields=True):
     exclude: list[str] = []
 
 
-class Rules(msgspec.Struct, forbid_unknown_fields=True):
+class QuestionRules(msgspec.Struct, forbid_unknown_fields=True):
     version: int
     thin: bool
     exclude: list[str]
@@ -31,17 +31,17 @@ class Rules(msgspec.Struct, forbid_unknown_fields=True):
     types: dict[str, TypeRules]
 
 
-def built_in_rules() -> Rules:
-    return msgspec.json.decode(files(__package__).joinpath("rules.json").read_bytes(), type=Rules)
+def built_in_rules() -> QuestionRules:
+    return msgspec.json.decode(files(__package__).joinpath("rules.json").read_bytes(), type=QuestionRules)
 
 
-def read_rules(path: Path, log: ProblemLog) -> Rules:
+def read_rules(path: Path, log: ProblemLog) -> QuestionRules:
     default, given = built_in_rules(), read_mapping(path, _FIX)
     if given.get("version", default.version) != default.version:
         message = f"these rules have version {quoted(given['version'])}, and this Trigpoint reads {default.version}"
         raise refusal("newer-schema", path, message, "If a later release wrote them, upgrade Trigpoint.")
     changes = checked(given.get("types", {}), dict[str, dict[str, object]], f"{path}, types", _FIX)
-    rules = checked(msgspec.to_builtins(default) | given | {"types": {}}, Rules, path, _FIX)
+    rules = checked(msgspec.to_builtins(default) | given | {"types": {}}, QuestionRules, path, _FIX)
     rules.types = dict(default.types)
     for kind, change in changes.items():
         where = f"{path}, type {quoted(kind)}"

@@ -14,7 +14,7 @@ from trigpoint.benchmarks.revsi.builder.scenes import Scene
 from trigpoint.core.builder import BuildJob
 from trigpoint.core.problems import InputError, ProblemLog, counted, quoted, refusal, some
 from trigpoint.formats.text import VIDEO_SUFFIXES
-from trigpoint.formats.video import Frame, Scaler, Video, open_video, write_video
+from trigpoint.formats.video import Scaler, Video, VideoFrame, open_video, write_video
 from trigpoint.runtime.files import listing, reading
 
 LONG_SIDE, SHORT_SIDE, RATE = 640, 480, 10
@@ -121,7 +121,7 @@ class _Plan:
                     if number in numbers:
                         writers[subset].add(picture, seconds)
 
-    def _standard_frames(self) -> Iterator[Frame]:
+    def _standard_frames(self) -> Iterator[VideoFrame]:
         """For each tick, the frame that is nearest in time."""
         video = self._video
         if not self._thinned:
@@ -133,4 +133,4 @@ class _Plan:
         frame = next(frames)
         for tick, number in enumerate(nearest):
             frame = frame if frame.number == number else next(frames)
-            yield Frame(tick, tick / RATE, frame.pixels)
+            yield VideoFrame(tick, tick / RATE, frame.pixels)

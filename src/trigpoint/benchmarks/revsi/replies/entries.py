@@ -45,7 +45,7 @@ class Claims(NamedTuple):
 NO_CLAIMS = Claims()
 
 
-class Entry(NamedTuple):
+class ReplyEntry(NamedTuple):
     where: str
     harness: str
     # None until a row without an id has been matched by its video and prompt.
@@ -57,11 +57,11 @@ class Entry(NamedTuple):
     # Why there is no reply. Beside an empty reply, why that may be a failure too.
     failure: str = ""
 
-    def checked(self) -> "Entry":
+    def checked(self) -> "ReplyEntry":
         """Without its reply, if that is a harness's record of a failure."""
         return self._replace(reply=None, failure=self.reply) if self.reply and is_failure(self.reply) else self
 
-    def without_truth(self) -> "Entry":
+    def without_truth(self) -> "ReplyEntry":
         return self._replace(claims=self.claims._replace(answer=None, kind=None))
 
 
@@ -97,9 +97,11 @@ def is_failure(text: str) -> bool:
     return bool(_FAILURE.search(text))
 
 
-def entry_of(where: str, harness: str, question_id: str | None, value: object, claims: Claims = NO_CLAIMS) -> Entry:
+def entry_of(
+    where: str, harness: str, question_id: str | None, value: object, claims: Claims = NO_CLAIMS
+) -> ReplyEntry:
     failure = "null in place of text" if value is None else ""
-    return Entry(where, harness, question_id, reply_text(value, where), claims, failure=failure).checked()
+    return ReplyEntry(where, harness, question_id, reply_text(value, where), claims, failure=failure).checked()
 
 
 def claims_of(question: Fields) -> Claims:

@@ -9,9 +9,9 @@ from trigpoint.benchmarks.revsi.replies.entries import (
     FIX,
     NATIVE,
     VSI_FORK,
-    Entry,
     Fields,
     NoRepliesError,
+    ReplyEntry,
     checked_id,
     claims_of,
     entry_of,
@@ -20,7 +20,7 @@ from trigpoint.benchmarks.revsi.replies.harnesses import lmms_eval_entry, ms_swi
 from trigpoint.core.limits import Limits
 from trigpoint.core.problems import InputError, Place, ProblemLog, counted, quoted, refusal
 from trigpoint.formats.jsons import JsonObject, json_values
-from trigpoint.formats.tables import NoHeaderError, Table, column_name, normal_id, parse_table
+from trigpoint.formats.tables import NoHeaderError, ParsedTable, column_name, normal_id, parse_table
 from trigpoint.formats.text import file_kind, read_start, read_text
 from trigpoint.runtime.files import reading
 
@@ -38,7 +38,7 @@ _KEYS = ("id", *_REPLY_FIELDS)
 _field_name = lru_cache(maxsize=256)(column_name)
 
 
-def restore_points(table: Table, column: str, where: Place, log: ProblemLog) -> None:
+def restore_points(table: ParsedTable, column: str, where: Place, log: ProblemLog) -> None:
     """Put decimal points back into the column of replies, if it was saving the table that took them out."""
     with_comma = [(line, row) for line, row in table.rows if _COMMA.fullmatch(row[column])]
     if not with_comma:
@@ -62,7 +62,7 @@ def restore_points(table: Table, column: str, where: Place, log: ProblemLog) -> 
     log.warn("decimal-comma", where, message, _KEEP_EXACT, count, public=True)
 
 
-def read_file(path: Path, limits: Limits, log: ProblemLog) -> list[Entry]:
+def read_file(path: Path, limits: Limits, log: ProblemLog) -> list[ReplyEntry]:
     with reading(path):
         limits.require("size", path.stat().st_size, "bytes", path)
     kind = file_kind(read_start(path))
@@ -83,7 +83,7 @@ def read_file(path: Path, limits: Limits, log: ProblemLog) -> list[Entry]:
     return _read_json(text, path, log)
 
 
-def _read_zip(path: Path, limits: Limits, log: ProblemLog) -> list[Entry]:
+def _read_zip(path: Path, limits: Limits, log: ProblemLog) -> list[ReplyEntry]:
     from trigpoint.benchmarks.revsi.replies import inspect_ai
     from trigpoint.formats.bounded_zip import open_zip
 
@@ -100,15 +100,15 @@ def _read_zip(path: Path, limits: Limits, log: ProblemLog) -> list[Entry]:
     return _read_rows(rows, log)
 
 
-def _read_table(text: str, path: Path, log: ProblemLog) -> list[Entry]:
+def _read_table(text: str, path: Path, log: ProblemLog) -> list[ReplyEntry]:
     table = parse_table(text, _LAYOUTS[0], path, otherwise=_LAYOUTS[1:])
     if table.rows:
         restore_points(table, "response" if "response" in table.rows[0][1] else "prediction", path, log)
     return _read_rows(((f"{path}, line {line}", row) for line, row in table.rows), log)
 
 
-def _read_json(text: str, path: Path, log: ProblemLog) -> list[Entry]:
-    entries: list[Entry] = []
+def _read_json(text: str, path: Path, log: ProblemLog) -> list[ReplyEntry]:
+    entries: list[ReplyEntry] = []
     # Its own log, so that a file of another kind can be refused once and not row by row.
     faults = ProblemLog()
     has_replies = False
@@ -122,7 +122,7 @@ def _read_json(text: str, path: Path, log: ProblemLog) -> list[Entry]:
     return entries
 
 
-def _read_json_value(value: object, path: Path, line: int, log: ProblemLog) -> tuple[list[Entry], bool]:
+def _read_json_value(value: object, path: Path, line: int, log: ProblemLog) -> tuple[list[ReplyEntry], bool]:
     """Its entries, and whether it is meant as replies at all."""
     if isinstance(value, list):
         return _read_json_rows(((f"{path}, item {number}", row) for number, row in enumerate(value, 1)), log)
@@ -141,7 +141,7 @@ def _read_json_value(value: object, path: Path, line: int, log: ProblemLog) -> t
     return _read_mapping(value, path, log), any((normal_id(key) or "").isdecimal() for key in value)
 
 
-def _read_mapping(replies: JsonObject, path: Path, log: ProblemLog) -> list[Entry]:
+def _read_mapping(replies: JsonObject, path: Path, log: ProblemLog) -> list[ReplyEntry]:
     entries, place = [], f"{path}, id "
     for key, reply in replies.pairs:
         where = place + quoted(key)
@@ -152,7 +152,7 @@ def _read_mapping(replies: JsonObject, path: Path, log: ProblemLog) -> list[Entr
     return entries
 
 
-def _read_json_rows(values: Iterable[tuple[str, object]], log: ProblemLog) -> tuple[list[Entry], bool]:
+def _read_json_rows(values: Iterable[tuple[str, object]], log: ProblemLog) -> tuple[list[ReplyEntry], bool]:
     rows = []
     for where, value in values:
         pairs = [(_field_name(key), cell) for key, cell in value.pairs] if isinstance(value, JsonObject) else []
@@ -165,7 +165,7 @@ def _read_json_rows(values: Iterable[tuple[str, object]], log: ProblemLog) -> tu
     return _read_rows(rows, log), any(name in row for _, row in rows for name in _REPLY_FIELDS)
 
 
-def _read_rows(rows: Iterable[tuple[str, Fields]], log: ProblemLog) -> list[Entry]:
+def _read_rows(rows: Iterable[tuple[str, Fields]], log: ProblemLog) -> list[ReplyEntry]:
     entries = []
     for where, row in rows:
         try:
@@ -175,7 +175,7 @@ def _read_rows(rows: Iterable[tuple[str, Fields]], log: ProblemLog) -> list[Entr
     return entries
 
 
-def _read_row(row: Fields, where: str) -> Entry:
+def _read_row(row: Fields, where: str) -> ReplyEntry:
     if "filtered_resps" in row:
         return lmms_eval_entry(row, where)
     if "response" in row and "messages" in row and ("labels" in row or "videos" in row):

@@ -5,8 +5,8 @@ from trigpoint.benchmarks.revsi.replies.entries import (
     MS_SWIFT,
     NATIVE,
     VLMEVALKIT,
-    Entry,
     Fields,
+    ReplyEntry,
     as_fields,
     as_list,
     checked_id,
@@ -18,7 +18,7 @@ from trigpoint.benchmarks.revsi.replies.subsets import subset_of_video
 from trigpoint.core.problems import refusal
 
 
-def lmms_eval_entry(row: Fields, where: str) -> Entry:
+def lmms_eval_entry(row: Fields, where: str) -> ReplyEntry:
     """Read a sample of lmms-eval, or of the fork that VSI-Bench was published with."""
     question, prompt, position = _question(row), row.get("input"), row.get("doc_id")
     claims = claims_of(question)
@@ -57,7 +57,7 @@ def _was_heard_from(row: Fields) -> bool:
     return bool(_unwrapped(row.get("resps"))) or any(count.get("output_tokens") for count in counts)
 
 
-def ms_swift_entry(row: Fields, where: str) -> Entry:
+def ms_swift_entry(row: Fields, where: str) -> ReplyEntry:
     """Read a result of `swift infer`, which by default drops every column but the conversation and the videos."""
     video = next((video for video in as_list(row.get("videos")) if isinstance(video, str)), "")
     messages = map(as_fields, as_list(row["messages"]))
@@ -76,7 +76,7 @@ def ms_swift_entry(row: Fields, where: str) -> Entry:
     return entry_of(where, MS_SWIFT, question_id, row["response"], claims)
 
 
-def vlmevalkit_entry(row: Fields, where: str) -> Entry:
+def vlmevalkit_entry(row: Fields, where: str) -> ReplyEntry:
     """Read a row of VLMEvalKit's table: the data set's columns, then `index` (a position) and `prediction`."""
     reply, claims = row["prediction"], claims_of(row)
     if "index" not in row:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from trigpoint.benchmarks.revsi.questions import ALL_KINDS, Question
-from trigpoint.benchmarks.revsi.replies.entries import Claims, Entry
+from trigpoint.benchmarks.revsi.replies.entries import Claims, ReplyEntry
 from trigpoint.core.problems import ProblemLog, counted, quoted, refusal, some
 from trigpoint.formats.tables import parse_number
 
@@ -27,7 +27,7 @@ def contradiction(claims: Claims, question: Question) -> str | None:
     return None if agrees else f"the ground truth {quoted(answer)}, and the data has {quoted(question.answer)}"
 
 
-def disagreements(entries: Iterable[Entry], asked: Mapping[str, Question]) -> list[tuple[Entry, str]]:
+def disagreements(entries: Iterable[ReplyEntry], asked: Mapping[str, Question]) -> list[tuple[ReplyEntry, str]]:
     """List the rows whose ground truth is not the data's. They were made for other questions."""
     return [
         (entry, found)
@@ -51,7 +51,7 @@ class Identifier:
         self._turns: Counter[tuple[str, ...]] = Counter()
         self._taken: dict[tuple[tuple[str, ...], int | None], str] = {}
 
-    def with_ids(self, entries: Sequence[Entry], log: ProblemLog) -> list[Entry]:
+    def with_ids(self, entries: Sequence[ReplyEntry], log: ProblemLog) -> list[ReplyEntry]:
         if placed := [entry for entry in entries if entry.id is None and entry.claims.position is not None]:
             others = [entry for entry in entries if entry.id is not None or entry.claims.position is None]
             entries = [*others, *(self._by_position(placed) or self._by_prompt(placed, log))]
@@ -61,13 +61,13 @@ class Identifier:
                 identified.append(entry if entry.id is not None else entry._replace(id=self._id_of(entry)))
         return identified
 
-    def _by_position(self, entries: Sequence[Entry]) -> list[Entry]:
+    def _by_position(self, entries: Sequence[ReplyEntry]) -> list[ReplyEntry]:
         """Empty unless every row's prompt and target bear out its position."""
         ids = dict(enumerate(self._asked))
         placed = [entry._replace(id=ids.get(entry.claims.position or 0)) for entry in entries]
         return placed if all(entry.id is not None and self._fits(entry, entry.id) for entry in placed) else []
 
-    def _by_prompt(self, entries: Sequence[Entry], log: ProblemLog) -> list[Entry]:
+    def _by_prompt(self, entries: Sequence[ReplyEntry], log: ProblemLog) -> list[ReplyEntry]:
         """For a harness that had the questions in another order, as lmms-eval has VSI-Bench's."""
         identified, unsure = [], 0
         for entry in sorted(entries, key=lambda entry: entry.claims.position or 0):
@@ -90,12 +90,12 @@ class Identifier:
             log.warn("guessed-id", "", message, "Run lmms-eval without --predict_only, which keeps the ids.", unsure)
         return identified
 
-    def _fits(self, entry: Entry, question_id: str) -> bool:
+    def _fits(self, entry: ReplyEntry, question_id: str) -> bool:
         question, prompt = self._asked[question_id], _spaced(entry.claims.prompt)
         phrases = self._phrases.get(question.scene, {}).get(question_id)
         return bool(phrases and not contradiction(entry.claims, question) and all(part in prompt for part in phrases))
 
-    def _id_of(self, entry: Entry) -> str:
+    def _id_of(self, entry: ReplyEntry) -> str:
         name = entry.claims.video.replace("\\", "/").rpartition("/")[2]
         scene, prompt = name.rpartition(".")[0] or name, _spaced(entry.claims.prompt)
         fits = {

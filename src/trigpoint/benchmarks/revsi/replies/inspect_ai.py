@@ -9,9 +9,9 @@ import msgspec
 from trigpoint.benchmarks.revsi.replies.entries import (
     INSPECT,
     Claims,
-    Entry,
     Fields,
     NoRepliesError,
+    ReplyEntry,
     as_fields,
     as_list,
     checked_id,
@@ -33,7 +33,7 @@ HEADERS = ("header.json", "_journal/start.json")
 _PARSED_GROWTH = 25
 
 
-class _Wanted(TypedDict, total=False):
+class _LogFields(TypedDict, total=False):
     """Naming the fields lets the decoder skip a sample's transcript, which is most of it."""
 
     eval: Any
@@ -46,15 +46,15 @@ class _Wanted(TypedDict, total=False):
     invalidation: Any
 
 
-_DECODER = msgspec.json.Decoder(_Wanted)
+_DECODER = msgspec.json.Decoder(_LogFields)
 
 
-def read_json_log(document: Fields, path: Path, log: ProblemLog) -> list[Entry]:
+def read_json_log(document: Fields, path: Path, log: ProblemLog) -> list[ReplyEntry]:
     samples = enumerate(as_list(document.get("samples")), 1)
     return _entries(document, ((f"{path}, sample {number}", sample) for number, sample in samples), path, log)
 
 
-def read_eval_log(archive: "BoundedZip", log: ProblemLog) -> list[Entry]:
+def read_eval_log(archive: "BoundedZip", log: ProblemLog) -> list[ReplyEntry]:
     # A sample that ran again is appended under the same name, and the last one counts.
     members = {member.filename: member for member in archive.members}
     if any(name.startswith("samples/") and name.endswith("/sample.json") for name in members):
@@ -80,12 +80,12 @@ def _decode(raw: bytes, where: str) -> object:
         return next((value for _, value in json_values(as_text(raw, where), where)), None)
 
 
-def _entries(header: Fields, samples: Iterable[tuple[str, object]], path: Path, log: ProblemLog) -> list[Entry]:
+def _entries(header: Fields, samples: Iterable[tuple[str, object]], path: Path, log: ProblemLog) -> list[ReplyEntry]:
     run = as_fields(header.get("eval"))
     names = [str(name) for name in (run.get("task"), as_fields(run.get("dataset")).get("name")) if name]
     given = subset_named(as_fields(run.get("task_args")).get("subset"))
     common = Claims(given or next(filter(None, map(subset_in_name, names)), None), task=" ".join(names))
-    latest: dict[tuple[str | None, int], Entry] = {}
+    latest: dict[tuple[str | None, int], ReplyEntry] = {}
     seen = False
     for where, sample in samples:
         seen = True
@@ -97,7 +97,7 @@ def _entries(header: Fields, samples: Iterable[tuple[str, object]], path: Path, 
     return list(latest.values())
 
 
-def _entry(sample: Fields, common: Claims, where: str) -> Entry:
+def _entry(sample: Fields, common: Claims, where: str) -> ReplyEntry:
     question_id, epoch = checked_id(sample.get("id"), where), normal_id(sample.get("epoch", 1)) or ""
     if not epoch.isdecimal() or len(epoch) > 9:
         message = f"{quoted(sample['epoch'])} is no epoch"
@@ -113,7 +113,7 @@ def _entry(sample: Fields, common: Claims, where: str) -> Entry:
     # Older logs have only the choices.
     text = reply_text(output.get("completion"), where) or content_text(as_fields(choice.get("message")).get("content"))
     failure = _failure(sample, output, choice, text)
-    return Entry(where, INSPECT, question_id, None if failure else text, claims, int(epoch), failure).checked()
+    return ReplyEntry(where, INSPECT, question_id, None if failure else text, claims, int(epoch), failure).checked()
 
 
 def _failure(sample: Fields, output: Fields, choice: Fields, text: str) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from trigpoint.benchmarks.revsi import prompts, questions
-from trigpoint.benchmarks.revsi.replies.entries import FIX, MS_SWIFT, NATIVE, Entry, NoRepliesError
+from trigpoint.benchmarks.revsi.replies.entries import FIX, MS_SWIFT, NATIVE, NoRepliesError, ReplyEntry
 from trigpoint.benchmarks.revsi.replies.files import read_file
 from trigpoint.benchmarks.revsi.replies.subsets import subset_in_name, subset_named
 from trigpoint.core.limits import Limits
@@ -30,17 +30,17 @@ Attempts = tuple[str, ...]
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".xlsx", ".eval")
 
-Files = dict[Path, list[Entry]]
+Files = dict[Path, list[ReplyEntry]]
 
 
-class Found(NamedTuple):
+class FileReplies(NamedTuple):
     """What reading one file gave."""
 
-    entries: list[Entry]
+    entries: list[ReplyEntry]
     log: ProblemLog
 
 
-def other_tasks(files: Mapping[Path, Found], benchmark: str, subset: str | None) -> set[Path]:
+def other_tasks(files: Mapping[Path, FileReplies], benchmark: str, subset: str | None) -> set[Path]:
     """Find the files of other tasks, since a harness puts all of a run's in one folder.
 
     The files to leave out. There are none unless another file shows that it is the one meant.
@@ -59,12 +59,12 @@ def other_tasks(files: Mapping[Path, Found], benchmark: str, subset: str | None)
     return others | (variants if variants != ours else set())
 
 
-def _task_name(path: Path, entries: Sequence[Entry]) -> str:
+def _task_name(path: Path, entries: Sequence[ReplyEntry]) -> str:
     in_name = _LMMS_NAME.search(path.name)
     return ((entries and entries[0].claims.task) or (in_name[1] if in_name else path.name)).lower()
 
 
-def _benchmarks_shown(path: Path, entries: Sequence[Entry]) -> set[str]:
+def _benchmarks_shown(path: Path, entries: Sequence[ReplyEntry]) -> set[str]:
     """Those that the file may be for, by its question types and then by its name or prompts."""
     kinds = {entry.claims.kind for entry in entries if isinstance(entry.claims.kind, str)} - {""}
     by_kind = {name for name, known in _KINDS.items() if kinds and kinds <= known}
@@ -78,12 +78,12 @@ def _benchmarks_shown(path: Path, entries: Sequence[Entry]) -> set[str]:
     return set(_KINDS) if any(prompts.OPENING in entry.claims.prompt for entry in entries) else set()
 
 
-def _subset_shown(path: Path, entries: Sequence[Entry]) -> str | None:
+def _subset_shown(path: Path, entries: Sequence[ReplyEntry]) -> str | None:
     named = {subset_named(entry.claims.subset) for entry in entries} - {None}
     return named.pop() if len(named) == 1 else None if named else subset_in_name(path.name)
 
 
-def _is_from_a_harness(path: Path, found: Found) -> bool:
+def _is_from_a_harness(path: Path, found: FileReplies) -> bool:
     """Another task's rows often cannot be read at all, for want of an id."""
     if found.entries:
         return found.entries[0].harness != NATIVE
@@ -97,10 +97,10 @@ class Replies:
     failed: dict[str, str] = field(default_factory=dict)
 
 
-def join_replies(files: Mapping[Path, Sequence[Entry]], log: ProblemLog) -> Replies:
+def join_replies(files: Mapping[Path, Sequence[ReplyEntry]], log: ProblemLog) -> Replies:
     """Join the entries of all files into the replies to each question."""
-    kept: dict[tuple[str, int], Entry] = {}
-    failures: dict[tuple[str, int], Entry] = {}
+    kept: dict[tuple[str, int], ReplyEntry] = {}
+    failures: dict[tuple[str, int], ReplyEntry] = {}
     repeated = set()
     for path, entries in files.items():
         for entry in _without_reruns(entries, path, log):
@@ -138,7 +138,7 @@ def join_replies(files: Mapping[Path, Sequence[Entry]], log: ProblemLog) -> Repl
     return Replies(by_id, {question_id: cause for question_id, cause in failed.items() if question_id not in epochs})
 
 
-def _report_doubtful(entries: Sequence[Entry], log: ProblemLog) -> None:
+def _report_doubtful(entries: Sequence[ReplyEntry], log: ProblemLog) -> None:
     """They score 0, as in the harness, since nothing tells them from a model's own silence."""
     ids, count = sorted({str(entry.id) for entry in entries}), counted(len(entries), "empty reply")
     message = f"{count} may stand for a failed request ({entries[0].failure}): ids {some(ids)}"
@@ -148,7 +148,7 @@ def _report_doubtful(entries: Sequence[Entry], log: ProblemLog) -> None:
     log.mark_unofficial(f"{count} that may be failed requests, scored 0")
 
 
-def _without_reruns(entries: Sequence[Entry], path: Path, log: ProblemLog) -> Sequence[Entry]:
+def _without_reruns(entries: Sequence[ReplyEntry], path: Path, log: ProblemLog) -> Sequence[ReplyEntry]:
     """ms-swift appends to its file, so there the last row counts. Between files nothing says which came last."""
     appended = [entry for entry in entries if entry.harness == MS_SWIFT]
     # A rerun that failed does not undo a reply.
@@ -164,7 +164,7 @@ def _without_reruns(entries: Sequence[Entry], path: Path, log: ProblemLog) -> Se
 
 def read_files(paths: Sequence[Path], benchmark: str, subset: str | None, limits: Limits, log: ProblemLog) -> Files:
     files: Files = {}
-    found: dict[Path, Found] = {}
+    found: dict[Path, FileReplies] = {}
     for path in paths:
         with log.collecting():
             if path.is_dir():
@@ -183,7 +183,7 @@ def read_files(paths: Sequence[Path], benchmark: str, subset: str | None, limits
     return files
 
 
-def _read_folder(folder: Path, limits: Limits, log: ProblemLog) -> dict[Path, Found]:
+def _read_folder(folder: Path, limits: Limits, log: ProblemLog) -> dict[Path, FileReplies]:
     """Harnesses leave summaries beside their replies. Those are passed over; a damaged file is not."""
     found = list(islice(_walk(folder, limits), limits.members + 1))
     limits.require("members", len(found), "files or more", folder)
@@ -194,7 +194,7 @@ def _read_folder(folder: Path, limits: Limits, log: ProblemLog) -> dict[Path, Fo
         with faults.collecting():
             entries = _replies_in(path, folder, limits, faults)
         if entries or any(problem.severity == "error" for problem in faults.problems):
-            files[path] = Found(entries, faults)
+            files[path] = FileReplies(entries, faults)
         else:
             passed_over.append(quoted(path.relative_to(folder).as_posix()))
     if len(passed_over) == len(found):
@@ -207,7 +207,7 @@ def _read_folder(folder: Path, limits: Limits, log: ProblemLog) -> dict[Path, Fo
     return files
 
 
-def _replies_in(path: Path, folder: Path, limits: Limits, log: ProblemLog) -> list[Entry]:
+def _replies_in(path: Path, folder: Path, limits: Limits, log: ProblemLog) -> list[ReplyEntry]:
     # Excel keeps a lock file named ~$ beside an open workbook.
     if path.suffix.lower() not in SUFFIXES or path.name.startswith("~$") or not path.is_file():
         return []

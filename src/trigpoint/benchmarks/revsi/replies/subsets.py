@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from trigpoint.benchmarks.revsi import SUBSETS
-from trigpoint.benchmarks.revsi.replies.entries import Entry
+from trigpoint.benchmarks.revsi.replies.entries import ReplyEntry
 from trigpoint.core.problems import quoted, refusal, suggest
 from trigpoint.formats.tables import normal_id
 
@@ -33,7 +33,7 @@ def subset_of_video(video: str) -> str | None:
     return folder if folder in SUBSETS else None
 
 
-def named_subset(files: Mapping[Path, Sequence[Entry]], asked: str | None) -> str | None:
+def named_subset(files: Mapping[Path, Sequence[ReplyEntry]], asked: str | None) -> str | None:
     """The one subset that the option and the files agree on, if any of them names one."""
     subset = asked
     for path, entries in files.items():
@@ -46,7 +46,7 @@ def named_subset(files: Mapping[Path, Sequence[Entry]], asked: str | None) -> st
     return subset
 
 
-def _named_in(path: Path, entries: Sequence[Entry]) -> dict[str, str]:
+def _named_in(path: Path, entries: Sequence[ReplyEntry]) -> dict[str, str]:
     """Each subset that the file names, and the first place that does. Its rows outrank its name."""
     spellings: dict[str, str] = {}
     for entry in entries:

@@ -153,13 +153,13 @@ def _require_length(length: int, vertices: int | None, path: Path) -> None:
         )
 
 
-class Held(NamedTuple):
+class ArrayInstance(NamedTuple):
     mask: Mask
     label: int
     confidence: float
 
 
-def read_arrays(path: Path, vertices: int | None, numbering: Numbering, limits: Limits) -> list[Held]:
+def read_arrays(path: Path, vertices: int | None, numbering: Numbering, limits: Limits) -> list[ArrayInstance]:
     """Read a scene's instances from a file of `numpy.savez` or `torch.save`."""
     value: object
     if path.suffix.lower() == ".npz":
@@ -175,7 +175,7 @@ def read_arrays(path: Path, vertices: int | None, numbering: Numbering, limits: 
 
 def accept_instances(
     value: object, vertices: int | None, numbering: Numbering, where: str, limits: Limits
-) -> list[Held]:
+) -> list[ArrayInstance]:
     """Masks may be rows, or columns as in Mask3D: the number of labels tells which."""
     given: Mapping[Any, Any] = value if isinstance(value, Mapping) else {}
     keys = [next((name for name in names if name in given), "") for names in _NAMES]
@@ -199,12 +199,12 @@ def accept_instances(
     if len(wrong := scores[~np.isfinite(scores)]):
         raise bad_confidence(wrong[0], where)
     return [
-        Held(Mask(len(mask), dense_runs(mask)), numbering.line_of(label, label, where), float(score))
+        ArrayInstance(Mask(len(mask), dense_runs(mask)), numbering.line_of(label, label, where), float(score))
         for mask, label, score in zip(masks, labels.tolist(), scores, strict=True)
     ]
 
 
-class Listed(NamedTuple):
+class ListedInstance(NamedTuple):
     mask: Path
     label: int
     confidence: float
@@ -212,9 +212,9 @@ class Listed(NamedTuple):
 
 def read_instances(
     path: Path, folder: SubmittedFolder, vertices: int | None, numbering: Numbering, limits: Limits, log: ProblemLog
-) -> Sequence[Listed | Held]:
+) -> Sequence[ListedInstance | ArrayInstance]:
     """Read a scene's file: a list whose masks lie below `folder`, or arrays."""
-    found: Sequence[Listed | Held]
+    found: Sequence[ListedInstance | ArrayInstance]
     if path.suffix.lower() == ".txt":
         found = read_instance_list(path, folder, numbering, limits, log)
     else:
@@ -225,11 +225,11 @@ def read_instances(
 
 def read_instance_list(
     path: Path, folder: SubmittedFolder, numbering: Numbering, limits: Limits, log: ProblemLog
-) -> list[Listed]:
+) -> list[ListedInstance]:
     """In file order. A mask listed twice keeps its first place and its last label and confidence."""
     raw = plain_utf8(read_submitted(path, limits), path, log)
     limits.require("members", max(raw.count(b"\n"), raw.count(b"\r")), "lines", path)
-    listed: dict[Path, Listed] = {}
+    listed: dict[Path, ListedInstance] = {}
     repeats = 0
     for number, line in enumerate(as_text(raw, path).splitlines(), 1):
         where = f"{path}, line {number}"
@@ -240,7 +240,7 @@ def read_instance_list(
             name, label, confidence = _parse_line(line, numbering, where, log)
             mask = folder.find(_relative(name, folder.root, where, log), where, log)
             repeats += mask in listed
-            listed[mask] = Listed(mask, label, confidence)
+            listed[mask] = ListedInstance(mask, label, confidence)
     if repeats:
         message = f"{counted(repeats, 'line')} naming a mask again; as officially, only its last line counts"
         log.warn(

@@ -18,8 +18,8 @@ from trigpoint.benchmarks.scannetpp.instance.matching import (
     match_instances,
 )
 from trigpoint.benchmarks.scannetpp.instance.predictions import (
-    Held,
-    Listed,
+    ArrayInstance,
+    ListedInstance,
     accept_instances,
     read_instances,
     read_mask,
@@ -52,7 +52,7 @@ class Signs(NamedTuple):
     edges: tuple[int, int, int]
 
 
-class Matched(NamedTuple):
+class SceneMatches(NamedTuple):
     targets_by_class: Integers
     detections: list[Detections]
     listed: int
@@ -61,7 +61,10 @@ class Matched(NamedTuple):
     signs: Signs | None = None
 
 
-class InstanceScorer(MeshScorer[list[Held], Matched]):
+Matched = SceneMatches  # as pickles of 0.1.0 name it
+
+
+class InstanceScorer(MeshScorer[list[ArrayInstance], SceneMatches]):
     task = INSTANCE
     truth_columns = INSTANCE_COLUMN
 
@@ -72,14 +75,14 @@ class InstanceScorer(MeshScorer[list[Held], Matched]):
             report_renumbered(self.numbering, log)
         return truth
 
-    def accept(self, unit_id: str, value: object, log: ProblemLog) -> list[Held]:
+    def accept(self, unit_id: str, value: object, log: ProblemLog) -> list[ArrayInstance]:
         where = f"{IN_MEMORY}, scene {unit_id}"
         return accept_instances(value, self.held[unit_id].vertices, self.numbering, where, self.limits)
 
-    def measure(self, unit: Unit[Path, Path | list[Held]], log: ProblemLog) -> Measurement[Matched]:
+    def measure(self, unit: Unit[Path, Path | list[ArrayInstance]], log: ProblemLog) -> Measurement[SceneMatches]:
         truth = self.vertex_truth(unit.id, unit.truth)
         regions, instances = self._regions(truth)
-        listed: Sequence[Listed | Held]
+        listed: Sequence[ListedInstance | ArrayInstance]
         if isinstance(unit.prediction, Path):
             folder = self.folder_of(unit.prediction)
             listed = read_instances(unit.prediction, folder, truth.vertices, self.numbering, self.limits, log)
@@ -102,7 +105,7 @@ class InstanceScorer(MeshScorer[list[Held], Matched]):
         predicted = Predictions(
             labels[kept], confidences[kept], sizes[kept], counts[kept, _VOID], counts[kept, _FIRST_INSTANCE:]
         )
-        record = Matched(
+        record = SceneMatches(
             np.bincount(instances.ids[counts_as_target(instances)] // IDS_A_CLASS, minlength=len(self.classes)),
             match_instances(predicted, instances),
             len(listed),
@@ -128,7 +131,7 @@ class InstanceScorer(MeshScorer[list[Held], Matched]):
         sizes = np.bincount(id_of_run, truth.lengths).astype(np.int64)
         return region.astype(np.int64)[id_of_run], Instances(ids[real].astype(np.int64), sizes[real])
 
-    def reduce(self, records: Sequence[Matched]) -> Scores:
+    def reduce(self, records: Sequence[SceneMatches]) -> Scores:
         targets = np.sum([record.targets_by_class for record in records], axis=0).tolist()
         pooled = [
             Detections(*map(np.concatenate, zip(*scenes, strict=True)))
@@ -140,7 +143,7 @@ class InstanceScorer(MeshScorer[list[Held], Matched]):
             groups[self.classes[label]] = {"ap": mean(aps[:_AT_25]), "ap50": aps[_AT_50], "ap25": aps[_AT_25]}
         return Scores({name: mean(each[name] for each in groups.values()) for name in ("ap", "ap50", "ap25")}, groups)
 
-    def describe(self, record: Matched) -> Row:
+    def describe(self, record: SceneMatches) -> Row:
         correct = record.detections[_AT_50].correct
         return {
             "instances": int(record.targets_by_class.sum()),
@@ -150,7 +153,7 @@ class InstanceScorer(MeshScorer[list[Held], Matched]):
             **self.reduce([record]).metrics,
         }
 
-    def review(self, ids: Sequence[str], records: Sequence[Matched], log: ProblemLog) -> None:
+    def review(self, ids: Sequence[str], records: Sequence[SceneMatches], log: ProblemLog) -> None:
         named = [(name, record.signs) for name, record in zip(ids, records, strict=True) if record.signs]
         signs = [each for _, each in named]
         settled = not self.truth_is_hidden and self._review_against_truth(records, signs, log)
@@ -162,7 +165,7 @@ class InstanceScorer(MeshScorer[list[Held], Matched]):
             message = f"{counted(small, 'prediction')} under {FEWEST_VERTICES} vertices, dropped as officially"
             log.note("small-prediction", "", message, count=small)
 
-    def _review_against_truth(self, records: Sequence[Matched], signs: Sequence[Signs], log: ProblemLog) -> bool:
+    def _review_against_truth(self, records: Sequence[SceneMatches], signs: Sequence[Signs], log: ProblemLog) -> bool:
         """Return whether enough masks overlap the truth to tell how the labels are numbered."""
         if not any(record.targets_by_class.any() for record in records):
             log.warn("empty-truth", "", "the truth has no instance", "Check the annotations and the lists of classes.")

@@ -7,21 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trigpoint.benchmarks.scannetpp.instance.matching import THRESHOLDS, Detections
-from trigpoint.benchmarks.scannetpp.instance.scorer import Matched
+from trigpoint.benchmarks.scannetpp.instance.scorer import SceneMatches
 from trigpoint.core.scorecard import Tallies
 from trigpoint.core.statistics.tallies import Clustered, Floats, Statistics, Weighted, mean_of_present, ratio
 
 _RANKED = ("ranked_clusters", "ranked_classes", "ranked_correct", "ranked_tied")
 
 
-class InstanceStatistics(Statistics[Matched]):
+class InstanceStatistics(Statistics[SceneMatches]):
     bounded = True
     class_average = True
 
-    def tally(self, scorer: Any, samples: Clustered[Matched]) -> Tallies:
+    def tally(self, scorer: Any, samples: Clustered[SceneMatches]) -> Tallies:
         return _tally(scorer, samples.records, THRESHOLDS)
 
-    def tally_primary(self, scorer: Any, samples: Clustered[Matched]) -> Tallies:
+    def tally_primary(self, scorer: Any, samples: Clustered[SceneMatches]) -> Tallies:
         return _tally(scorer, samples.records, THRESHOLDS[:1])
 
     def compute(self, tallies: Tallies, weights: Floats) -> Weighted:
@@ -41,7 +41,7 @@ class InstanceStatistics(Statistics[Matched]):
         return dict(zip(tallies["classes"].tolist(), np.count_nonzero(tallies["targets"], 0).tolist(), strict=True))
 
 
-def _tally(scorer: Any, records: Sequence[Matched], thresholds: Sequence[float]) -> Tallies:
+def _tally(scorer: Any, records: Sequence[SceneMatches], thresholds: Sequence[float]) -> Tallies:
     labels = list(dict.fromkeys(scorer.instance_classes))
     number = np.zeros(len(scorer.classes), np.int32)
     number[labels] = np.arange(len(labels))

@@ -33,7 +33,7 @@ IPHONE = TRACKS["iphone"]
 _IPHONE_FIX = "Make this track's truth with the ScanNet++ toolbox: python -m dslr.undistort_given_intrinsics <config>."
 
 
-class Frame(NamedTuple):
+class Photograph(NamedTuple):
     scene: str
     image: Path
     mask: Path | None
@@ -48,7 +48,7 @@ class Frame(NamedTuple):
         return (*files, read_bytes(self.colour_mask, FIX)) if self.colour_mask else files
 
 
-class _Listed(msgspec.Struct):
+class _FrameEntry(msgspec.Struct):
     file_path: str
 
 
@@ -62,7 +62,7 @@ class _Camera(msgspec.Struct, kw_only=True):
 
 
 class _Poses(_Camera):
-    test_frames: list[_Listed]
+    test_frames: list[_FrameEntry]
 
 
 class _Transforms(_Poses):
@@ -110,7 +110,7 @@ def read_public_frames(data: Path, scene: str, track: Track) -> dict[str, Size |
     return {f"{scene}/{PurePosixPath(name).stem}": size for name in names}
 
 
-def read_frames(data: Path, scene: str, track: Track) -> dict[str, Frame]:
+def read_frames(data: Path, scene: str, track: Track) -> dict[str, Photograph]:
     """By `<scene>/<stem>`."""
     dslr = data / "data" / scene / track.camera
     path = dslr / "nerfstudio" / track.transforms
@@ -126,13 +126,13 @@ def read_frames(data: Path, scene: str, track: Track) -> dict[str, Frame]:
         image = dslr / images / (f"{stem}.JPG" if track == IPHONE else PurePosixPath(listed.file_path).name)
         mask = dslr / masks / f"{stem}.png"
         colour_mask = mask if track == IPHONE and not transforms.has_mask and mask.is_file() else None
-        frames[frame_id] = Frame(scene, image, mask if transforms.has_mask else None, transforms.size, colour_mask)
+        frames[frame_id] = Photograph(scene, image, mask if transforms.has_mask else None, transforms.size, colour_mask)
     if len(frames) != len(transforms.test_frames):
         raise refusal("bad-truth", path, "a test frame is listed twice", FIX)
     return frames
 
 
-def other_tracks_photo(frame: Frame, track: str) -> Path | None:
+def other_tracks_photo(frame: Photograph, track: str) -> Path | None:
     """The same view on the other DSLR track, if the copy has it."""
     dslr = frame.image.parents[1]
     others = [other for name, other in TRACKS.items() if name != track and other.camera == TRACKS[track].camera]

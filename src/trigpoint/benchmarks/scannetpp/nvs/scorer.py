@@ -15,7 +15,13 @@ from trigpoint.benchmarks.scannetpp import IMAGE_METRICS
 from trigpoint.benchmarks.scannetpp.nvs import mistakes as render_mistakes
 from trigpoint.benchmarks.scannetpp.nvs.colours import match_colours
 from trigpoint.benchmarks.scannetpp.nvs.comparing import GPU_BATCH, Comparer, GpuRender, Pair, gpu_named, gpu_render
-from trigpoint.benchmarks.scannetpp.nvs.frames import IPHONE, Frame, other_tracks_photo, read_frames, read_public_frames
+from trigpoint.benchmarks.scannetpp.nvs.frames import (
+    IPHONE,
+    Photograph,
+    other_tracks_photo,
+    read_frames,
+    read_public_frames,
+)
 from trigpoint.benchmarks.scannetpp.nvs.lpips_weights import IMAGENET, LoadedLpips, load_lpips
 from trigpoint.benchmarks.scannetpp.nvs.mistakes import error_of, grid_of
 from trigpoint.benchmarks.scannetpp.nvs.render_files import (
@@ -46,7 +52,7 @@ _CLOSE = 163
 _NO_TRUTH_FIX = f"Test scenes have no ground truth, so score a validation split. Otherwise check --track. {FIX}"
 
 
-class Compared(NamedTuple):
+class RenderScore(NamedTuple):
     scene: str
     values: Values
     oddities: Oddities = Oddities()
@@ -56,17 +62,22 @@ class Compared(NamedTuple):
     of_other_track: bool | None = None
 
 
-class Decoded(NamedTuple):
+Compared = RenderScore  # as pickles of 0.1.0 name it
+
+
+class DecodedUnit(NamedTuple):
     """A unit that waits for its metrics. Its second pair, if any, has the iPhone track's corrected render."""
 
-    measurement: Measurement[Compared]
+    measurement: Measurement[RenderScore]
     pairs: Sequence[Pair] = ()
 
 
 Render = Path | Pixels | GpuRender
 
 
-class NovelViewScorer(SubmissionReader[Frame, Pixels | GpuRender, Compared], Scorer[Frame, Render, Compared]):
+class NovelViewScorer(
+    SubmissionReader[Photograph, Pixels | GpuRender, RenderScore], Scorer[Photograph, Render, RenderScore]
+):
     task = NVS
     lpips: LoadedLpips | None = None
     comparer: Comparer
@@ -75,9 +86,9 @@ class NovelViewScorer(SubmissionReader[Frame, Pixels | GpuRender, Compared], Sco
     def shares_work(cls, options: Mapping[str, Any]) -> bool:
         return "lpips" in (options["metrics"] or IMAGE_METRICS) and bool(find_spec("torch"))
 
-    def read_truth(self, log: ProblemLog) -> Truth[Frame]:
+    def read_truth(self, log: ProblemLog) -> Truth[Photograph]:
         self.split, scenes = choose_scenes(self.data, self.options, log)
-        frames: dict[str, Frame] = {}
+        frames: dict[str, Photograph] = {}
         for scene in scenes:
             with log.collecting():
                 frames |= self._read_scene(scene, log)
@@ -103,7 +114,7 @@ class NovelViewScorer(SubmissionReader[Frame, Pixels | GpuRender, Compared], Sco
         keep_freed_images()
         return Truth(list(frames.items()))
 
-    def _read_scene(self, scene: str, log: ProblemLog) -> dict[str, Frame]:
+    def _read_scene(self, scene: str, log: ProblemLog) -> dict[str, Photograph]:
         track = self.track
         frames = read_frames(self.data, scene, track)
         if left_out := sorted(read_public_frames(self.data, scene, track).keys() - frames.keys()):
@@ -148,23 +159,25 @@ class NovelViewScorer(SubmissionReader[Frame, Pixels | GpuRender, Compared], Sco
         """The iPhone track gives each metric before its colour correction too."""
         return [*metrics, *(name + UNCORRECTED for name in metrics if self.track == IPHONE)]
 
-    def measure(self, unit: Unit[Frame, Render], log: ProblemLog) -> Measurement[Compared]:
+    def measure(self, unit: Unit[Photograph, Render], log: ProblemLog) -> Measurement[RenderScore]:
         return self._compare([self._decode(unit, log)])[0]
 
-    def measure_batch(self, units: Sequence[Unit[Frame, Render]], log: ProblemLog) -> list[Measurement[Compared]]:
+    def measure_batch(
+        self, units: Sequence[Unit[Photograph, Render]], log: ProblemLog
+    ) -> list[Measurement[RenderScore]]:
         decoded = []
         for unit in units:
             with log.collecting():
                 decoded.append(self._decode(unit, log))
         return self._compare(decoded)
 
-    def _decode(self, unit: Unit[Frame, Render], log: ProblemLog) -> Decoded:
+    def _decode(self, unit: Unit[Photograph, Render], log: ProblemLog) -> DecodedUnit:
         frame = unit.truth
         photo, mask, *colour_mask = frame.read(_NO_TRUTH_FIX)
         truth_hash = fingerprint(photo, mask, *colour_mask)
         if unit.prediction is None:
             worst = {name: WORST[name.removesuffix(UNCORRECTED)] for name in self._columns(self.computed)}
-            return Decoded(Measurement(Compared(frame.scene, worst), truth_hash, fingerprint()))
+            return DecodedUnit(Measurement(RenderScore(frame.scene, worst), truth_hash, fingerprint()))
 
         truth = rgb_pixels(decode_image(photo, frame.image, self.limits), frame.image)
         size = truth.shape[1], truth.shape[0]
@@ -182,8 +195,8 @@ class NovelViewScorer(SubmissionReader[Frame, Pixels | GpuRender, Compared], Sco
             if (corrected := match_colours(render, truth, fitted)) is not None:
                 pairs.append(Pair(corrected, truth, valid, remembered))
         signs = self._signs(unit.id, frame, render, pairs[-1].render, truth, valid)
-        record = Compared(frame.scene, dict.fromkeys(self._columns(self.computed)), oddities, *signs)
-        return Decoded(Measurement(record, truth_hash, render_hash), pairs)
+        record = RenderScore(frame.scene, dict.fromkeys(self._columns(self.computed)), oddities, *signs)
+        return DecodedUnit(Measurement(record, truth_hash, render_hash), pairs)
 
     def _render(self, given: Render, size: tuple[int, int]) -> tuple[Any, Oddities, bytes]:
         """The pixels to score, what was odd about them, and the prediction's hash."""
@@ -200,7 +213,7 @@ class NovelViewScorer(SubmissionReader[Frame, Pixels | GpuRender, Compared], Sco
         image = render_in(image, size, self.options["side_by_side"], where)
         return rgb_pixels(image, where, size), oddities_of(image, size), fingerprint(raw)
 
-    def _compare(self, decoded: Sequence[Decoded]) -> list[Measurement[Compared]]:
+    def _compare(self, decoded: Sequence[DecodedUnit]) -> list[Measurement[RenderScore]]:
         """Fill in the records' values."""
         found = iter(self.comparer.compare([pair for each in decoded for pair in each.pairs]))
         for measurement, pairs in decoded:
@@ -209,7 +222,13 @@ class NovelViewScorer(SubmissionReader[Frame, Pixels | GpuRender, Compared], Sco
         return [each.measurement for each in decoded]
 
     def _signs(
-        self, name: str, frame: Frame, render: Pixels, scored: Pixels, photo: Pixels, valid: NDArray[np.bool_] | None
+        self,
+        name: str,
+        frame: Photograph,
+        render: Pixels,
+        scored: Pixels,
+        photo: Pixels,
+        valid: NDArray[np.bool_] | None,
     ) -> tuple[str, bool | None]:
         """The record's `sign` and `of_other_track`. `scored` is the render after any colour correction."""
         given, true = grid_of(render), grid_of(photo)
@@ -228,20 +247,20 @@ class NovelViewScorer(SubmissionReader[Frame, Pixels | GpuRender, Compared], Sco
             return sign, error_of(given, other, kept) < error / 2
         return sign, None
 
-    def reduce(self, records: Sequence[Compared]) -> Scores:
-        by_scene: dict[str, list[Compared]] = {}
+    def reduce(self, records: Sequence[RenderScore]) -> Scores:
+        by_scene: dict[str, list[RenderScore]] = {}
         for record in records:
             by_scene.setdefault(record.scene, []).append(record)
         groups = {scene: self._means(own) for scene, own in by_scene.items()}
         return Scores(self._means(records), groups, self.wanted[0])
 
-    def _means(self, records: Sequence[Compared]) -> Values:
+    def _means(self, records: Sequence[RenderScore]) -> Values:
         return {name: mean(record.values.get(name) for record in records) for name in self._columns(self.wanted)}
 
-    def describe(self, record: Compared) -> Row:
+    def describe(self, record: RenderScore) -> Row:
         return {"scene": record.scene, **{name: None if v == math.inf else v for name, v in record.values.items()}}
 
-    def review(self, ids: Sequence[str], records: Sequence[Compared], log: ProblemLog) -> None:
+    def review(self, ids: Sequence[str], records: Sequence[RenderScore], log: ProblemLog) -> None:
         named = list(zip(ids, records, strict=True))
         if same := [name for name, record in named if record.values.get("psnr") == math.inf]:
             message = f"PSNR is infinite, so its means are empty: the render equals the photograph in {some(same)}"

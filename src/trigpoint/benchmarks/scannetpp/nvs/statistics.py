@@ -3,20 +3,20 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from trigpoint.benchmarks.scannetpp.nvs.scorer import Compared
+from trigpoint.benchmarks.scannetpp.nvs.scorer import RenderScore
 from trigpoint.core.statistics.tallies import SampleMeans
 
 
-class NovelViewStatistics(SampleMeans[Compared]):
+class NovelViewStatistics(SampleMeans[RenderScore]):
     cluster = "scene"
 
-    def cluster_of(self, unit_id: str, record: Compared) -> str:
+    def cluster_of(self, unit_id: str, record: RenderScore) -> str:
         return record.scene
 
-    def groups_of(self, record: Compared) -> Iterable[str]:
+    def groups_of(self, record: RenderScore) -> Iterable[str]:
         return (record.scene,)
 
-    def values_of(self, scorer: Any, record: Compared) -> Mapping[str, object]:
+    def values_of(self, scorer: Any, record: RenderScore) -> Mapping[str, object]:
         return record.values
 
     def may_differ(self, setting: str, a: object, b: object) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from trigpoint.benchmarks.scannetpp.nvs.colours import match_colours
-from trigpoint.benchmarks.scannetpp.nvs.frames import Frame
+from trigpoint.benchmarks.scannetpp.nvs.frames import Photograph
 from trigpoint.benchmarks.scannetpp.nvs.render_files import render_in
 from trigpoint.core.limits import Limits
 from trigpoint.core.panels import Note, Panel, Pictures
@@ -64,7 +64,7 @@ def error_map(render: NDArray[np.uint8], truth: NDArray[np.uint8], valid: NDArra
     return Image.fromarray(colours.round().astype(np.uint8))
 
 
-def _comparison(unit: Unit[Frame, Path], limits: Limits, options: Mapping[str, Any]) -> Panel:
+def _comparison(unit: Unit[Photograph, Path], limits: Limits, options: Mapping[str, Any]) -> Panel:
     if unit.prediction is None:
         return Note("There was no render, so this image got the worst score.")
 

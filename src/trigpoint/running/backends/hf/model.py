@@ -21,7 +21,7 @@ from trigpoint.runtime.hashing import fingerprint
 _SINGLE_TOLERANCE, _HALF_TOLERANCE = 0.01, 0.1
 
 
-class _Unshared(Exception):
+class _SharingError(Exception):
     """The shared cache cannot be trusted, for the reason given."""
 
 
@@ -83,7 +83,7 @@ class HfModel:
             if not self._no_reuse:
                 try:
                     return self._together(requests)
-                except _Unshared as error:
+                except _SharingError as error:
                     self._no_reuse = str(error)
             return [self._alone(request) for request in requests]
 
@@ -107,7 +107,7 @@ class HfModel:
         scenes, branches = zip(*map(self._branch_of, requests), strict=True)
         asked = [len(branch.tokens) for branch in branches]
         if reason := why_unshared(self._model, max(asked) + max(request.max_tokens for request in requests)):
-            raise _Unshared(reason)
+            raise _SharingError(reason)
         # If this fails, as for want of memory, the scene is read again.
         self._scene = None
         cache = SharedCache(self._model, branches)
@@ -131,7 +131,7 @@ class HfModel:
         inputs = self._inputs_of(request)
         prefix = read_prefix(self._model, inputs)
         if prefix.tokens[-1] in self._media_tokens:
-            raise _Unshared("the prompt ends in a frame")
+            raise _SharingError("the prompt ends in a frame")
         self._scene = _Scene(request.frames, chat_tokens, prefix, self.inputs.frame_size(inputs))
         return self._scene, Branch(prefix, len(prefix.tokens) - 1, list(prefix.tokens))
 
@@ -139,7 +139,7 @@ class HfModel:
         """Each scene's first prompt goes both ways, in case a release of transformers changes what is relied on."""
         tolerance = _SINGLE_TOLERANCE if self._model.dtype.itemsize > 2 else _HALF_TOLERANCE
         if not (shared - plain.to(shared.device)).norm() <= tolerance * (shared - shared.mean()).norm():
-            raise _Unshared("the shared cache gave other logits than the model's own code")
+            raise _SharingError("the shared cache gave other logits than the model's own code")
 
     def _reply(self, request: Request, asked: int, tokens: list[int], frame_size: str) -> Reply:
         ends = np.atleast_1d(self._model.generation_config.eos_token_id).tolist()
