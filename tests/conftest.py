@@ -81,7 +81,7 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_teardown(item, nextitem):
-    """With PyTorch loaded, a full collection would walk millions of objects, and a run asks for one."""
+    """Freezes what outlives a file's tests, or each run's full collection would walk all of PyTorch's objects."""
     if nextitem is None or nextitem.path != item.path:
         gc.collect()
         gc.freeze()

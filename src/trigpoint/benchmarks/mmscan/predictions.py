@@ -157,7 +157,7 @@ def accept_guess(fields: object, path: Path, sample_id: str) -> Guess:
 
 
 def _guess_of(fields: object, path: Path, sample_id: str) -> Guess:
-    fields = fields if isinstance(fields, (dict, Mapping)) else {}  # dict first, which is much quicker to tell
+    fields = fields if isinstance(fields, Mapping) else {}
     names = [name for name in SCORE_NAMES if name in fields]
     if "pred_bboxes" not in fields or len(names) != 1:
         message = f"a sample needs pred_bboxes and exactly one of {', '.join(SCORE_NAMES)}"

@@ -15,15 +15,17 @@ TOLERANCES = tuple(1 - theta for theta in (*(0.5 + step * ((0.95 - 0.5) / 9) for
 OFFICIAL, CUT_OFF, AMBIGUOUS, NO_ANSWER = "official", "cut-off", "ambiguous", "none"
 FIRST_NUMBER = "first-number"
 
-_UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_WORDS = {word: value for value, word in enumerate(f"{_UNITS} seventeen eighteen nineteen".split())}
+THINK_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 
+SMALL_NUMBERS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
+    "eighteen nineteen"
+)
+TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+NUMBER_WORDS = {word: value for value, word in enumerate(SMALL_NUMBERS.split())}
+NUMBER_WORDS |= {word: 10 * tens for tens, word in enumerate(TENS.split(), 2)}
 
-_WORDS |= {
-    f"{stem}ty": 10 * tens
-    for tens, stem in enumerate(("twen", "thir", "for", "fif", "six", "seven", "eigh", "nine"), 2)
-}
-_WORDS |= {"hundred": 100, "thousand": 1000}
+_WORDS = NUMBER_WORDS | {"hundred": 100, "thousand": 1000}
 _TOKEN = re.compile(r"(?P<digits>-?\d+(?:\.\d+)?)|[a-z]+")
 
 

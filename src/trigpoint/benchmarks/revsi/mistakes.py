@@ -3,10 +3,16 @@
 Each is quiet on a model that merely does badly.
 """
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from trigpoint.benchmarks.revsi.answers import CUT_OFF, QuestionScore, answer, official_reading, robust_parser
+from trigpoint.benchmarks.revsi.answers import (
+    CUT_OFF,
+    THINK_END,
+    QuestionScore,
+    answer,
+    official_reading,
+    robust_parser,
+)
 from trigpoint.benchmarks.revsi.questions import Question
 from trigpoint.benchmarks.revsi.replies.shards import Attempts
 from trigpoint.core.problems import Place, ProblemLog, counted, quoted, refusal, some
@@ -14,7 +20,6 @@ from trigpoint.core.scorer import Scores
 
 Reducer = Callable[[Sequence[QuestionScore]], Scores]
 
-_THINK_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 
 # With fewer replies than this, a pattern may be chance.
 _ENOUGH = 20
@@ -31,7 +36,7 @@ def report_misread(records: Mapping[str, QuestionScore], log: ProblemLog, *, par
     read = {key: record for key, record in records.items() if record.readable and " " in (record.reply or "").strip()}
     if parser == "robust":
         # Where the prompt holds the opening tag, only the other replies show that one was cut off.
-        closed = {key for key, record in records.items() if _THINK_END.search(record.reply or "")}
+        closed = {key for key, record in records.items() if THINK_END.search(record.reply or "")}
         if 2 * len(closed) >= len(records) and (ids := [key for key in read if key not in closed]):
             message = f"{counted(len(ids), 'reply')} without the </think> that most have, read as if finished"
             log.warn(

@@ -26,7 +26,7 @@ from trigpoint.benchmarks.revsi.answers import (
 from trigpoint.benchmarks.revsi.mistakes import report_misread, report_unread
 from trigpoint.benchmarks.revsi.questions import Question
 from trigpoint.benchmarks.revsi.replies.entries import NATIVE, ReplyEntry, is_failure, reply_text
-from trigpoint.benchmarks.revsi.replies.identify import disagreements
+from trigpoint.benchmarks.revsi.replies.identify import Identifier, disagreements
 from trigpoint.benchmarks.revsi.replies.shards import Attempts, Files, Replies, join_replies, read_files
 from trigpoint.benchmarks.revsi.replies.subsets import WRONG_SUBSET_FIX, named_subset
 from trigpoint.core.problems import InputError, ProblemLog, counted, quoted, refusal, some, wrong_call
@@ -34,8 +34,8 @@ from trigpoint.core.scorer import IN_MEMORY, Measurement, Row, Scorer, Scores, T
 from trigpoint.formats.tables import normal_id
 from trigpoint.runtime.hashing import fingerprint
 
-# Most answers and replies are one of a few letters and numbers.
-_hashed = lru_cache(1024)(fingerprint)
+# Most answers are one of a few letters and numbers. Replies may be long, so they are not kept.
+_truth_hash = lru_cache(1024)(fingerprint)
 
 
 class QuestionScorer(Scorer[Question, Attempts, QuestionScore]):
@@ -88,8 +88,6 @@ class QuestionScorer(Scorer[Question, Attempts, QuestionScore]):
             files = {path: [entry.without_truth() for entry in entries] for path, entries in files.items()}
         self.settle_options(files)
         if nameless := next((entry for entry in chain(*files.values()) if entry.id is None), None):
-            from trigpoint.benchmarks.revsi.replies.identify import Identifier
-
             if not self.has_data:
                 raise refusal("bad-id", nameless.where, "a row without an id needs the questions", "Add --data.")
             identifier = Identifier(self.likely_asked(files))
@@ -191,7 +189,9 @@ class QuestionScorer(Scorer[Question, Attempts, QuestionScore]):
     def measure(self, unit: Unit[Question, Attempts], log: ProblemLog) -> Measurement[QuestionScore]:
         question = unit.truth
         record = answer(question, unit.prediction, self.parser)
-        return Measurement(record, _hashed(f"{question.kind}\n{question.answer}"), _hashed(*unit.prediction or ("",)))
+        return Measurement(
+            record, _truth_hash(f"{question.kind}\n{question.answer}"), fingerprint(*unit.prediction or ("",))
+        )
 
     def measure_batch(
         self, units: Sequence[Unit[Question, Attempts]], log: ProblemLog

@@ -12,7 +12,19 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-from trigpoint.benchmarks.revsi.answers import AMBIGUOUS, CUT_OFF, NO_ANSWER, OFFICIAL, Reading, grade, official_reading
+from trigpoint.benchmarks.revsi.answers import (
+    AMBIGUOUS,
+    CUT_OFF,
+    NO_ANSWER,
+    NUMBER_WORDS,
+    OFFICIAL,
+    SMALL_NUMBERS,
+    TENS,
+    THINK_END,
+    Reading,
+    grade,
+    official_reading,
+)
 from trigpoint.benchmarks.revsi.questions import Question
 
 # The words around a mention that take it back.
@@ -30,16 +42,7 @@ _JOINER = re.compile(
 # "3 chairs or 4", "A. left or B. right"
 _OR_AFTER_WORDS = re.compile(r"[.)]?[\w ,-]{1,30} or(?: maybe)?[ (*]{1,4}", re.IGNORECASE)
 
-# Amounts.
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen"
-)
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORD_VALUES = {word: value for value, word in enumerate(_SMALL.split())}
-_WORD_VALUES |= {word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)}
-
-# Each unit's spellings, by its length in metres.
+# Amounts. Each unit's spellings, by its length in metres.
 _UNITS = {
     "mm": (r"mm|millimet(?:er|re)s?", Decimal("0.001")),
     "cm": (r"cm|centimet(?:er|re)s?", Decimal("0.01")),
@@ -53,7 +56,8 @@ _UNITS = {
 _ASKED = {"object_abs_distance": ("m", 1), "object_size_estimation": ("cm", 1), "room_size_estimation": ("m", 2)}
 
 _UNDER_100 = (
-    rf"(?:(?:{_TENS.replace(' ', '|')})(?:[ -](?:{'|'.join(_SMALL.split()[1:10])}))?|{_SMALL.replace(' ', '|')})\b"
+    rf"(?:(?:{TENS.replace(' ', '|')})(?:[ -](?:{'|'.join(SMALL_NUMBERS.split()[1:10])}))?"
+    rf"|{SMALL_NUMBERS.replace(' ', '|')})\b"
 )
 _UNIT = "|".join(f"(?P<{name}>{spellings})" for name, (spellings, _) in _UNITS.items())
 _AMOUNT = re.compile(
@@ -103,7 +107,6 @@ _WORD = re.compile(r"[^\W_]++")
 _LEADS_TO_OPTION = re.compile(r"(?:\A|\b(?:is|be|s) )(?:(?:to|on|at|in) )?(?:(?:the|a|an|my|your) )?\Z")
 
 # Where in a reply its answer stands.
-_THINK_END = re.compile(r"</think(?:ing)?>", re.IGNORECASE)
 _THINK_START = re.compile(r"<think(?:ing)?>", re.IGNORECASE)
 _ENCLOSURES = {
     "answer-tag": re.compile(r"(?:<answer>|<\|begin_of_box\|>)([^<]*+)(?:</answer>|<\|end_of_box\|>)", re.IGNORECASE),
@@ -213,8 +216,8 @@ def _from_words(words: str) -> Decimal | None:
     for word in words.lower().replace("-", " ").split():
         if word == "hundred":
             total = (total or 1) * 100
-        elif word in _WORD_VALUES:
-            total += _WORD_VALUES[word]
+        elif word in NUMBER_WORDS:
+            total += NUMBER_WORDS[word]
         elif word not in ("a", "and"):
             return None  # a letter that only a case-blind pattern takes for i or s
     return Decimal(total)
@@ -280,7 +283,7 @@ def robust_reading(question: Question, reply: str) -> Reading:
     first_word = official_reading(text)
     if " " not in text and grade(question, first_word).readable:
         return Reading(first_word, OFFICIAL)
-    text, *unfinished = _THINK_START.split(_THINK_END.split(text)[-1], maxsplit=1)
+    text, *unfinished = _THINK_START.split(THINK_END.split(text)[-1], maxsplit=1)
     reading = _enclosed(question, text) or _in_prose(question, text)
     if unfinished and reading.rule not in ("leading", *_ENCLOSURES):
         return Reading("", CUT_OFF)

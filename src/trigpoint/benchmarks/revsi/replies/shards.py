@@ -43,7 +43,7 @@ class FileReplies(NamedTuple):
 def other_tasks(files: Mapping[Path, FileReplies], benchmark: str, subset: str | None) -> set[Path]:
     """Find the files of other tasks, since a harness puts all of a run's in one folder.
 
-    The files to leave out. There are none unless another file shows that it is the one meant.
+    There are none unless another file shows that it is the one meant.
     """
     shown = {path: _benchmarks_shown(path, found.entries) for path, found in files.items()}
     ours = {path for path in files if benchmark in shown[path]}
